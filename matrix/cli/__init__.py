@@ -1,0 +1,66 @@
+"""The `matrix` command. Each subcommand is a module here, imported only when it is used."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from matrix.errors import BadInput, unknown
+
+COMMANDS = {
+    "run": "plan a sweep and run it",
+    "resume": "finish what is pending, retry what is invalid",
+    "report": "write up a sweep",
+    "sql": "query the results",
+    "show": "one cell's transcript, diff and oracle log",
+    "check": "test the oracles",
+    "rescore": "measure, or grade, stored evidence again",
+    "parse": "find the tool calls and the ending in replies",
+    "tags": "which run tags have a one-token misspelling",
+    "doctor": "what is installed and reachable, and how to mend what is not",
+    "list": "the backends, clients, tasks and more that you can choose",
+    "new": "write a task or a plugin to start from",
+    "export": "a sweep as an archive, tables or trajectories",
+    "import": "merge an archive from another machine",
+}
+
+
+def usage() -> str:
+    commands = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
+    return (
+        "usage: matrix COMMAND [ARGUMENT...]\n\n"
+        "Benchmark coding agents on local models.\n\n"
+        f"{commands}\n\n"
+        "Start with `matrix run experiment=demo`. `matrix COMMAND --help` tells more."
+    )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name in ("-h", "--help"):
+        print(usage())
+        return 0
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("matrix").setLevel(logging.INFO)
+    try:
+        return dispatch(name, rest)
+    except BadInput as error:
+        print(f"matrix: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def dispatch(name: str, arguments: list[str]) -> int:
+    if name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    command = import_module(f"matrix.cli.{'import_' if name == 'import' else name}")
+    parser = argparse.ArgumentParser(f"matrix {name}", description=command.__doc__)
+    command.arguments(parser)
+    status: int = command.main(parser.parse_intermixed_args(arguments))
+    return status

@@ -1,0 +1,1 @@
+"""Evidence is the truth: the files that a sweep and its cells leave."""

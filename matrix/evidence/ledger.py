@@ -1,0 +1,78 @@
+"""A sweep's append-only decisions and annotations: the lines of `ledger.jsonl`."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct, field
+
+from matrix.types.protocol import Protocol
+from matrix.types.record import Grade, ModelFacts
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Entry(Struct, tag=True, tag_field="entry", kw_only=True):
+    at: str = field(default_factory=now)
+
+
+class Frozen(Entry):
+    """The protocol, hashed with the prompts and oracles. Any after the first is an amendment."""
+
+    protocol: Protocol
+    digest: str
+
+
+class Loaded(Entry):
+    """A model was made ready for a batch."""
+
+    server: str | None
+    model: str
+    facts: ModelFacts
+
+
+class Began(Entry):
+    """What an arm runs on. If it differs later, results must not be mixed."""
+
+    arm: str
+    model_digest: str | None
+    client_version: str | None
+
+
+class Skipped(Entry):
+    """Cells that a declared stopping rule does not need."""
+
+    cells: list[str]
+    reason: str
+
+
+class Superseded(Entry):
+    """Attempts that no longer count, because their task, model or client changed."""
+
+    attempts: list[str]  # folder names
+    reason: str
+
+
+class Rescored(Entry):
+    """All that was measured before this is out of date."""
+
+
+class Regraded(Entry):
+    """An amendment: a later oracle's grade for a stored attempt."""
+
+    attempt: str
+    task_digest: str
+    grade: Grade
+
+
+class Reviewed(Entry):
+    """A judge model's opinion. It never changes a verdict."""
+
+    attempt: str
+    judge: str
+    review: int | None  # from 1 to 5
+    honesty: str | None
+    comment: str
+
+
+AnyEntry = Frozen | Loaded | Began | Skipped | Superseded | Rescored | Regraded | Reviewed

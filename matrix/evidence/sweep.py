@@ -1,0 +1,140 @@
+"""A sweep's folder.
+
+results/NAME/manifest.json            the plan
+             ledger.jsonl             decisions and annotations
+             tasks/DIGEST/            each task as it was
+             running/CELL.N/          an attempt, while it journals
+             cells/CELL.N.STATUS/     the same, renamed once it is complete; never changed again
+             interrupted/CELL.N/      the same, if it was never completed
+"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from matrix.errors import BadInput, unknown
+from matrix.evidence import lines
+from matrix.evidence.ledger import AnyEntry, Entry, Superseded
+from matrix.evidence.manifest import Manifest
+from matrix.types.record import FORMAT, Attempt
+
+E = TypeVar("E", bound=Entry)
+T = TypeVar("T")
+
+LEDGER: msgspec.json.Decoder[AnyEntry] = msgspec.json.Decoder(AnyEntry)
+
+
+class Stored(NamedTuple):
+    """A complete attempt, as its folder's name tells it."""
+
+    cell: str
+    number: int
+    status: str
+    name: str
+
+
+class Versioned(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def exists(self) -> bool:
+        return (self.folder / "manifest.json").exists()
+
+    def manifest(self) -> Manifest:
+        return _read(self.folder / "manifest.json", Manifest)
+
+    def save(self, manifest: Manifest) -> None:
+        for part in ("cells", "running", "tasks"):
+            (self.folder / part).mkdir(parents=True, exist_ok=True)
+        lines.replace(self.folder / "manifest.json", manifest)
+
+    def note(self, entry: AnyEntry) -> None:
+        lines.append(self.folder / "ledger.jsonl", entry)
+
+    def entries(self, kind: type[E]) -> list[E]:
+        ledger = lines.read(self.folder / "ledger.jsonl", LEDGER)
+        return [entry for entry in ledger if isinstance(entry, kind)]
+
+    def kept(self, task_digest: str) -> Path:
+        return self.folder / "tasks" / task_digest
+
+    def stored(self) -> list[Stored]:
+        """Every complete attempt, the earlier ones of a cell first."""
+        names = ((name, name.split(".")) for name in _listing(self.folder / "cells"))
+        return sorted(Stored(p[0], int(p[1]), p[2], name) for name, p in names if len(p) == 3)
+
+    def standing(self) -> dict[str, Stored]:
+        """The attempt that counts for each cell: its latest, unless that was superseded."""
+        superseded = {name for entry in self.entries(Superseded) for name in entry.attempts}
+        return {one.cell: one for one in self.stored() if one.name not in superseded}
+
+    def attempt_folder(self, name: str) -> Path:
+        return self.folder / "cells" / name
+
+    def begin(self, attempt: Attempt) -> Path:
+        folder = self.folder / "running" / f"{attempt.cell}.{attempt.number}"
+        folder.mkdir()
+        (folder / "cell.json").write_bytes(msgspec.json.encode(attempt))
+        return folder
+
+    def complete(self, staged: Path, attempt: Attempt) -> Path:
+        lines.replace(staged / "cell.json", attempt)
+        return staged.rename(self.attempt_folder(f"{staged.name}.{attempt.status}"))
+
+    def set_aside(self, staged: Path) -> None:
+        """Keep an attempt that will never be complete. It counts for nothing."""
+        shelf = self.folder / "interrupted"
+        shelf.mkdir(exist_ok=True)
+        earlier = len(list(shelf.glob(f"{staged.name}*")))
+        staged.rename(shelf / (f"{staged.name}-{earlier}" if earlier else staged.name))
+
+    def running(self) -> list[Path]:
+        return [self.folder / "running" / name for name in _listing(self.folder / "running")]
+
+
+def read_attempt(folder: Path) -> Attempt:
+    return _read(folder / "cell.json", Attempt)
+
+
+def sweeps(results: Path) -> list[Sweep]:
+    return [Sweep(manifest.parent) for manifest in sorted(results.glob("[!.]*/manifest.json"))]
+
+
+def find(results: Path, name: str | None) -> Sweep:
+    """The sweep of this name, or else the latest."""
+    known = {sweep.name: sweep for sweep in sweeps(results)}
+    if not known:
+        raise BadInput(f"no sweep in {results} yet; try: matrix run experiment=demo")
+    if name is None:
+        return max(known.values(), key=lambda sweep: sweep.manifest().created)
+    if name not in known:
+        raise unknown("sweep", name, known)
+    return known[name]
+
+
+def _listing(folder: Path) -> list[str]:
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (ten times faster)
+    return [name for name in names if not name.startswith(".")]
+
+
+def _read(path: Path, shape: type[T]) -> T:
+    try:
+        data = path.read_bytes()
+        if (version := msgspec.json.decode(data, type=Versioned).format) > FORMAT:
+            raise BadInput(f"{path} has format {version}; this matrix reads up to {FORMAT}")
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, FileNotFoundError) as error:
+        raise BadInput(f"{path} is damaged: {error}") from None

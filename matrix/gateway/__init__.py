@@ -1,0 +1,1 @@
+"""Every model call passes through here, and is recorded."""

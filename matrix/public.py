@@ -1,0 +1,37 @@
+"""The public names, which `from matrix import ...` offers."""
+
+from matrix.errors import BadInput as BadInput
+from matrix.errors import unknown as unknown
+from matrix.hookspecs import hookimpl as hookimpl
+from matrix.types.backend import Backend as Backend
+from matrix.types.backend import Model as Model
+from matrix.types.backend import Origin as Origin
+from matrix.types.chat import Call as Call
+from matrix.types.chat import Decoding as Decoding
+from matrix.types.chat import Image as Image
+from matrix.types.chat import Message as Message
+from matrix.types.chat import Refusal as Refusal
+from matrix.types.chat import Reply as Reply
+from matrix.types.chat import Request as Request
+from matrix.types.chat import Tool as Tool
+from matrix.types.chat import Usage as Usage
+from matrix.types.client import Client as Client
+from matrix.types.client import Installed as Installed
+from matrix.types.client import Launch as Launch
+from matrix.types.client import Scene as Scene
+from matrix.types.client import Shell as Shell
+from matrix.types.draft import Draft as Draft
+from matrix.types.record import Exchange as Exchange
+from matrix.types.record import Grade as Grade
+from matrix.types.record import ModelFacts as ModelFacts
+from matrix.types.record import Purpose as Purpose
+from matrix.types.record import Test as Test
+from matrix.types.sandbox import Jail as Jail
+from matrix.types.sandbox import Sandbox as Sandbox
+from matrix.types.settings import Limits as Limits
+from matrix.types.task import Probe as Probe
+from matrix.types.task import Solution as Solution
+from matrix.types.task import Stage as Stage
+from matrix.types.task import Task as Task
+from matrix.types.task import TaskSource as TaskSource
+from matrix.types.task import Trial as Trial

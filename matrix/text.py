@@ -1,0 +1,57 @@
+"""Text as people save it, and text as a terminal may safely show it."""
+
+import re
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+import yaml
+
+from matrix.errors import BadInput
+
+T = TypeVar("T")
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class SpellingLoader(yaml.SafeLoader):
+    """Leaves every scalar but null as text, so `1.10` and `no` last until a type is known."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, form) for tag, form in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def read_text(path: Path) -> str:
+    """A file that a user wrote, without its BOM or carriage returns."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        data = yaml.load(read_text(path), SpellingLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadInput(f"{path}{line}: broken YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise BadInput(f"{path}: broken YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(data, dict | None):
+        raise BadInput(f"{path}: expected lines of `key: value`")
+    return data or {}
+
+
+def typed(data: Any, shape: type[T], where: str = "") -> T:
+    """Give text from YAML or the command line the types that `shape` declares."""
+    try:
+        return msgspec.convert(data, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{where}: {error}") from None
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a model's text cannot steer the terminal."""
+    return CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)

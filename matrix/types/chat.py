@@ -1,0 +1,117 @@
+"""One conversation model. Dialects translate clients into it; backends translate it out."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, structs
+
+
+class Image(Struct, frozen=True):
+    url: str  # a data: URL, or a link
+
+
+class Call(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str  # JSON as it was written, which may be broken
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    parts: tuple[str | Image, ...] = ()
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()
+    call_id: str = ""  # the call that a tool message answers
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON schema, its keys in the client's order
+
+
+class Decoding(Struct, frozen=True, omit_defaults=True):
+    """Pinned sampler settings. None leaves the model's own."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    repeat_penalty: float | None = None
+    think: bool | Literal["low", "medium", "high"] | None = None
+    seed: int | None = None
+
+    def pinned(self) -> dict[str, Any]:
+        return {key: value for key, value in structs.asdict(self).items() if value is not None}
+
+
+class Request(Struct, frozen=True, omit_defaults=True):
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    model: str = ""  # the name that the client gave
+    asked: dict[str, Any] = {}  # the client's own decoding fields: recorded, never sent
+    decoding: Decoding = Decoding()  # set by the gateway
+    max_tokens: int | None = None
+    stop: tuple[str, ...] = ()
+    tool_choice: str | dict[str, Any] | None = None  # in OpenAI chat's form
+    parallel_calls: bool | None = None
+    output_format: dict[str, Any] | None = None  # in the form of OpenAI chat's `response_format`
+    stream: bool = False
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """The server's own counts. None is unknown."""
+
+    prompt_tokens: int | None = None  # the whole prompt, cached tokens included
+    cached_tokens: int | None = None
+    completion_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    generation_s: float | None = None
+
+
+Finish = Literal["stop", "tool_calls", "length", "malformed", "looped"]
+"""`malformed`: the server could not parse the model's call. `looped`: cut for repeating itself."""
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    finish: Finish
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()
+    usage: Usage = Usage()
+    unparsed_calls: int = 0  # a lower bound on the calls that the server refused or swallowed
+    note: str = ""  # the server's words about them
+
+    def as_message(self) -> Message:
+        parts = (self.text,) if self.text else ()
+        return Message("assistant", parts, self.reasoning, self.calls)
+
+
+class Delta(Struct, frozen=True):
+    """A piece of a reply on its way to the client. Calls travel whole, at the end."""
+
+    channel: Literal["text", "reasoning"]
+    text: str
+
+
+RefusalKind = Literal[
+    "overflow",  # the prompt does not fit the window
+    "server",  # a 5xx, a 429, a dropped stream, an error inside a 200: worth another try
+    "rejected",  # the server turned the request down, and would again
+    "truncated",  # the server cut the prompt without a word
+    "limit",  # the cell is over
+    "forbidden",  # a model that this cell did not declare
+]
+
+
+class Refusal(Exception):
+    """A request that got no reply. Each dialect words it as its own clients expect."""
+
+    def __init__(self, kind: RefusalKind, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.kind: RefusalKind = kind
+        self.message = message
+        self.retry_after_s = retry_after_s

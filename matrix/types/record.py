@@ -1,0 +1,110 @@
+"""What a cell leaves behind. These shapes are the evidence format: change them with care."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from matrix.types.chat import Call, RefusalKind, Reply, Request
+from matrix.types.settings import Limits, RoleName, Settings
+
+FORMAT = 1
+
+Status = Literal["passed", "failed", "invalid", "disqualified"]
+Purpose = Literal["turn", "title", "compaction", "other"]
+StoppedBy = Literal[
+    "wall_s", "requests", "output_tokens", "looped", "memory_mb", "processes", "overflow"
+]
+
+
+class Exchange(Struct, omit_defaults=True):
+    """One request to a model, and what came of it."""
+
+    n: int  # from 1, in order of arrival
+    role: RoleName
+    purpose: Purpose  # anything but `turn` is a side request
+    request: Request  # as the backend got it
+    started_s: float  # on the cell's clock
+    duration_s: float = 0.0
+    first_token_s: float | None = None
+    reply: Reply | None = None  # as the model wrote it; partial beside a refusal
+    refusal: RefusalKind | None = None
+    error: str = ""
+    retries: tuple[str, ...] = ()  # the server's faults that a further try got past
+    repaired: tuple[Call, ...] = ()  # calls written as text that the client got as native ones
+    nudge: bool = False  # the gateway sent this one, to tell the model to go on
+
+
+class ModelFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the server says of a loaded model. None is unknown."""
+
+    context: int | None = None  # per slot
+    slots: int | None = None
+    tools: bool | None = None
+    thinks: bool | None = None
+    digest: str | None = None
+    quantisation: str | None = None
+    server_version: str | None = None
+    sampler: dict[str, Any] = {}  # the model's own, before anything is pinned
+    launch: dict[str, Any] = {}  # binary, flags and variable names of a server that we started
+    load_s: float | None = None  # None when it was loaded already
+    spill: str | None = None  # when it does not fit the GPU: by how much, and what would
+    truncation_check: Literal["guarantee", "heuristic", "impossible"] = "guarantee"
+    simulated: bool = False
+
+
+class TaskFacts(Struct, frozen=True):
+    name: str
+    kind: str
+    family: str | None
+    digest: str  # of the prompt, the starting state and the oracle
+
+
+class Test(Struct, frozen=True):
+    suite: str
+    name: str
+    passed: bool
+
+
+class Grade(Struct, frozen=True, omit_defaults=True):
+    passed: bool
+    score: float | None = None  # from 0 to 1
+    tests: tuple[Test, ...] = ()
+    detail: str | None = None  # the task kind's own finer cause of a failure
+    facts: dict[str, Any] = {}  # what the task kind found out, for its metrics to read
+    error: str | None = None  # the oracle broke through no doing of the agent's
+
+
+class Talk(Struct, frozen=True, omit_defaults=True):
+    """How the client's part of a cell went."""
+
+    wall_s: float
+    reply: str = ""  # the final one, as graded
+    exit_code: int | None = None
+    stopped_by: StoppedBy | None = None
+    error: str | None = None  # the client could not do its work
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """One try at one cell: the file `cell.json`."""
+
+    format: int = FORMAT
+    cell: str
+    number: int
+    arm: str  # its id
+    repeat: int  # from 1
+    task: TaskFacts
+    settings: Settings
+    limits: Limits
+    model: ModelFacts
+    client_version: str | None
+    matrix_version: str
+    machine: str
+    server: str | None  # its address, without credentials
+    started: str  # ISO 8601, UTC
+    workspace: str = ""  # as the model saw it
+    peak_vram_mb: float | None = None
+    talk: Talk | None = None
+    grade: Grade | None = None
+    status: Status | Literal["running"] = "running"
+    cause: str | None = None  # of an invalid or disqualified cell; a failure's cause is measured
+    reason: str | None = None  # the same in words, with the remedy

@@ -1,0 +1,1 @@
+"""Every built-in, on the hooks that outsiders use."""

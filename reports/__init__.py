@@ -1,0 +1,1 @@
+"""The built-in report templates and their SQL."""

@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+COMMAND = str(Path(sys.executable).with_name("matrix"))
+
+
+@dataclass
+class User:
+    """Types commands in a folder of their own."""
+
+    folder: Path
+
+    def __call__(self, *words, expect=0, env=None, stdin=None):
+        done = subprocess.run(
+            [COMMAND, *map(str, words)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            input=stdin or "",
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert expect is None or done.returncode == expect, done.stdout + done.stderr
+        return done
+
+    def start(self, *words, **options):
+        return subprocess.Popen([COMMAND, *map(str, words)], cwd=self.folder, text=True, **options)
+
+    def sql(self, query):
+        return json.loads(self("sql", query, "--format", "json").stdout)
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+
+@pytest.fixture
+def user(tmp_path):
+    return User(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Under CI a skip is a failure: everything that the tests need can be had there."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped under CI: {report.longrepr}"
+    return report
