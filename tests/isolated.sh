@@ -1,5 +1,4 @@
 #!/bin/sh
 # Run a command with loopback as its only network, so that no test reaches a server of the user's.
-# Whatever it starts ends with it.
-exec bwrap --dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent \
+exec bwrap --dev-bind / / --unshare-net --die-with-parent \
     --unsetenv OLLAMA_HOST --setenv DO_NOT_TRACK 1 "$@"
