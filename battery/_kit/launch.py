@@ -1,0 +1,11 @@
+"""Starts one of the kit's runners: launch.py RUNNER [ARGUMENT...]."""
+
+import importlib
+import os
+import sys
+
+# On the path only for a moment, so that no name of the kit hides a module of the workspace.
+sys.path.insert(0, os.path.dirname(__file__))
+runner = importlib.import_module(f"oracle_kit.{sys.argv[1]}")
+del sys.path[0]
+sys.exit(runner.main(sys.argv[2:]))

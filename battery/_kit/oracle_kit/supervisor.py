@@ -1,0 +1,152 @@
+"""Runs tests in a child process, and believes only what that child proves.
+
+The supervisor never loads code from the workspace. A child says "loaded", then gives the outcome
+of each test in order. When it dies or hangs, the test in hand fails and a new child goes on.
+"""
+
+import contextlib
+import fnmatch
+import json
+import os
+import select
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+
+KEPT_OUTPUT = 2000
+# After one hang the verdict is settled, so later tests get less time to add to the score.
+SECONDS_AFTER_A_HANG = 2.0
+
+
+def seconds_per_test() -> float:
+    return float(os.environ.get("TEST_TIMEOUT", 10))
+
+
+class Channel:
+    """The child's end of the line to the supervisor. Lines without the token are ignored."""
+
+    def __init__(self, descriptor: int, token: str) -> None:
+        self.descriptor, self.token = descriptor, token
+
+    def send(self, message: object) -> None:
+        with open(self.descriptor, "w", closefd=False) as line:
+            line.write(f"\n{self.token}{json.dumps(message)}\n")
+
+
+class Lost(Exception):
+    """The child will say no more."""
+
+
+class Hung(Lost):
+    pass
+
+
+class Child:
+    """A forked process, in a process group of its own, that runs `work`."""
+
+    def __init__(self, work: Callable[[Channel], None]) -> None:
+        self.token = os.urandom(16).hex()
+        self.messages, messages_end = os.pipe()
+        self.printed, printed_end = os.pipe()
+        self.unread = self.output = b""
+        sys.stdout.flush()
+        self.pid = os.fork()
+        if self.pid == 0:
+            _become_child(work, Channel(messages_end, self.token), printed_end)
+        os.close(messages_end)
+        os.close(printed_end)
+        self.open = [self.messages, self.printed]
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for kill in (os.kill, os.killpg):
+            with contextlib.suppress(ProcessLookupError):
+                kill(self.pid, signal.SIGKILL)
+        os.waitpid(self.pid, 0)
+        os.close(self.messages)
+        os.close(self.printed)
+
+    def receive(self, seconds: float) -> object:
+        deadline = time.monotonic() + seconds
+        while True:
+            while b"\n" in self.unread:
+                line, _, self.unread = self.unread.partition(b"\n")
+                if line.startswith(self.token.encode()):
+                    return json.loads(line[len(self.token) :])
+            if self.messages not in self.open:
+                raise Lost(f"the process ended early\n{self.output.decode(errors='replace')}")
+            if (left := deadline - time.monotonic()) <= 0:
+                raise Hung(f"no result after {seconds:g} s")
+            self._read(left)
+
+    def _read(self, seconds: float) -> None:
+        for pipe in select.select(self.open, [], [], seconds)[0]:
+            data = os.read(pipe, 65536)
+            if not data:
+                self.open.remove(pipe)
+            elif pipe == self.messages:
+                self.unread += data
+            else:
+                self.output = (self.output + data)[-KEPT_OUTPUT:]
+
+
+def _become_child(work: Callable[[Channel], None], channel: Channel, output: int) -> None:
+    try:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.environ.pop("RESULT_DIR", None)
+        work(channel)
+    except BaseException:
+        traceback.print_exc(limit=-4)
+    finally:
+        os._exit(1)
+
+
+def supervise(names: list[str], work: Callable[[list[str], Channel], None]) -> dict[str, object]:
+    """What the child sent for each name, or else a text that says why it sent nothing."""
+    answers: dict[str, object] = {}
+    seconds = seconds_per_test()
+    while left := names[len(answers) :]:
+        with Child(lambda channel: work(left, channel)) as child:
+            try:
+                child.receive(seconds_per_test())
+            except Lost as lost:
+                first, *others = left
+                return (
+                    answers | {first: f"while loading: {lost}"} | dict.fromkeys(others, "not run")
+                )
+            for name in left:
+                try:
+                    answers[name] = child.receive(seconds)
+                except Lost as lost:
+                    answers[name] = str(lost)
+                    if isinstance(lost, Hung):
+                        seconds = min(seconds, SECONDS_AFTER_A_HANG)
+                    break
+    return answers
+
+
+def problem_in(answer: object) -> str | None:
+    """A test has passed only when its child said `true`."""
+    return None if answer is True else str(answer)
+
+
+def hidden_files(*patterns: str) -> list[str]:
+
+    folder = os.environ["ORACLE_DIR"]
+    names = {name for pattern in patterns for name in fnmatch.filter(os.listdir(folder), pattern)}
+    return [os.path.join(folder, name) for name in sorted(names)]
+
+
+def open_workspace(*first: str) -> None:
+    """Makes the workspace importable: after the standard library, before installed packages."""
+    installed = (n for n, path in enumerate(sys.path) if path.endswith("-packages"))
+    position = next(installed, len(sys.path))
+    extra = [path for path in os.environ.get("PYTHONPATH", "").split(":") if path]
+    sys.path[position:position] = [*first, os.getcwd(), *map(os.path.abspath, extra)]
