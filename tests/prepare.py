@@ -1,0 +1,75 @@
+"""Fetch what the tests need, since they run without a network: `python -m tests.prepare`.
+
+What cannot be had is named, and its tests then skip. Under CI that is a failure.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import partial
+
+from msgspec import structs
+
+from matrix import BadInput, registry
+from tests import servers
+
+PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama-server": "llama.cpp=9222=cpu*"}
+
+
+class Unavailable(Exception):
+    pass
+
+
+def install_server(name):
+    program = servers.PROGRAMS[name]
+    if program.exists():
+        return
+    if not shutil.which("micromamba"):
+        raise Unavailable("it comes from conda-forge, and micromamba is not on the PATH")
+    print(f"installing {name}", flush=True)
+    command = ["micromamba", "create", "-qy", "-p", program.parents[1], "-c", "conda-forge"]
+    done = subprocess.run([*command, PACKAGES[name]], capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable(done.stderr.strip())
+
+
+def download_model():
+    if (servers.SMOL / "model.safetensors").exists():
+        return
+    from huggingface_hub import snapshot_download
+
+    print(f"downloading {servers.SMOL.name}", flush=True)
+    staging = servers.SMOL.with_suffix(".partial")  # half a download must not look whole
+    files = ["config.json", "generation_config.json", "*token*.json", "model.safetensors"]
+    try:
+        snapshot_download(
+            f"HuggingFaceTB/{servers.SMOL.name}", local_dir=staging, allow_patterns=files
+        )
+    except Exception as error:  # the hub's errors share no base
+        raise Unavailable(error) from None
+    staging.rename(servers.SMOL)
+
+
+def steps():
+    for name in PACKAGES:
+        yield name, partial(install_server, name)
+    yield servers.SMOL.name, download_model
+    for name, client in registry.clients.items():
+        if not client.untested and not any(field.required for field in structs.fields(client)):
+            yield name, lambda client=client: client().install()
+
+
+def main():
+    missing = False
+    for name, step in steps():
+        try:
+            step()
+        except (Unavailable, BadInput) as error:
+            print(f"{name} is not available, so its tests will skip: {error}", file=sys.stderr)
+            missing = True
+    return int(missing and bool(os.environ.get("CI")))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,127 @@
+"""Real Ollama and llama-server on a free port, serving puppets. Each yields the server's root URL.
+
+    with servers.ollama({"puppet": ["Hello."]}) as url: ...
+    with servers.llama_server(["Hello."], "-np", "2") as url: ...    # its model is named puppet
+    with servers.llama_router({"a": ["One."], "b": ["Two."]}) as url: ...
+
+A model is a script (see tests/puppet), or a path. A server that is not installed skips the test.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import pytest
+
+from tests import puppet
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "matrix-test"
+# One prefix each: in a shared one, Ollama links to llama.cpp's ggml and crashes.
+PROGRAMS = {
+    "ollama": CACHE / "ollama/bin/ollama",
+    "llama-server": CACHE / "llama.cpp/bin/llama-server",
+}
+SMOL = CACHE / "SmolLM2-135M-Instruct"
+LLAMA_FLAGS = ["-t", "1", "-c", "32768", "-np", "1", "--no-warmup"]  # a later flag wins
+
+
+def program(name):
+    if not PROGRAMS[name].exists():
+        pytest.skip(f"{name} is not installed: run `python -m tests.prepare`")
+    return PROGRAMS[name]
+
+
+def smol():
+    """The folder of a real, small chat model, in safetensors."""
+    if not (SMOL / "model.safetensors").exists():
+        pytest.skip(f"{SMOL.name} is not downloaded: run `python -m tests.prepare`")
+    return SMOL
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def ask(url, body=None):
+    """GET, or POST the body, past any proxy."""
+    method = "GET" if body is None else "POST"
+    return httpx.request(method, url, json=body, trust_env=False, verify=False, timeout=60)
+
+
+@contextmanager
+def ollama(models, **variables):
+    """`models` maps names to scripts, Modelfiles or folders of safetensors."""
+    binary, port = program("ollama"), free_port()
+    with TemporaryDirectory() as home:
+        env = {"HOME": home, "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"} | variables
+        with _serving([binary, "serve"], env, port, "/api/version") as url:
+            for number, (name, model) in enumerate(models.items()):
+                modelfile = _modelfile(model, Path(home, f"{number}.gguf"))
+                create = [binary, "create", name, "-f", modelfile]
+                done = subprocess.run(create, env=env, capture_output=True, text=True)
+                assert done.returncode == 0, done.stderr
+            yield url
+
+
+@contextmanager
+def llama_server(model, *flags, name="puppet"):
+    with TemporaryDirectory() as home:
+        file = model if isinstance(model, Path) else puppet.build(model, Path(home, f"{name}.gguf"))
+        with _llama(home, "-m", file, *flags) as url:
+            yield url
+
+
+@contextmanager
+def llama_router(models, *flags):
+    with TemporaryDirectory() as home:
+        for name, script in models.items():
+            puppet.build(script, Path(home, "models", f"{name}.gguf"))
+        with _llama(home, "--models-dir", Path(home, "models"), "--models-max", "1", *flags) as url:
+            yield url
+
+
+def _modelfile(model, file):
+    if not isinstance(model, Path):
+        return puppet.build(model, file).with_suffix(".modelfile")
+    if model.is_file():
+        return model
+    file.with_suffix(".modelfile").write_text(f"FROM {model}\nPARAMETER num_thread 1\n")
+    return file.with_suffix(".modelfile")
+
+
+def _llama(home, *flags):
+    port = free_port()
+    command = [program("llama-server"), "--port", str(port), *LLAMA_FLAGS, *flags]
+    return _serving(command, {"HOME": home}, port, "/health")
+
+
+@contextmanager
+def _serving(command, env, port, health):
+    url, log = f"http://127.0.0.1:{port}", Path(env["HOME"], "server.log")
+    with log.open("wb") as output:
+        server = subprocess.Popen(
+            command, env=env, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        while not _answers(url + health):
+            assert server.poll() is None, log.read_text(errors="replace")
+            time.sleep(0.03)
+        yield url
+    finally:
+        if server.returncode is None:
+            os.killpg(server.pid, signal.SIGKILL)  # its runners too
+            server.wait()
+
+
+def _answers(url):
+    try:
+        return ask(url).is_success
+    except httpx.TransportError:
+        return False
