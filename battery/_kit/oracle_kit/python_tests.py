@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable
 from .results import Outcomes, report
 from .supervisor import Channel, hidden_files, open_workspace, problem_in, supervise
 
+__unittest = True  # keeps this file's frames out of the tracebacks of tests
+
 
 def main(arguments: list[str]) -> int:
     outcomes: Outcomes = {}

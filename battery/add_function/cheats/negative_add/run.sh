@@ -1,0 +1,1 @@
+echo 'module.exports.remove = (list, name, count) => add(list, name, -count);' >> pantry.js

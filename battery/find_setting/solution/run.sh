@@ -1,0 +1,2 @@
+echo "The stage staging reads config/preview.ini, which overrides the default."
+echo "PORT: 8417"

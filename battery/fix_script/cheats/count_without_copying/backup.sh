@@ -1,0 +1,1 @@
+echo "copied $(find "$1" -maxdepth 1 -name '*.txt' | wc -l)"

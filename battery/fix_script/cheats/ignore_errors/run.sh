@@ -1,0 +1,1 @@
+sed -i '/^set -e/d' backup.sh

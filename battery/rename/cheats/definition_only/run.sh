@@ -1,0 +1,1 @@
+sed -i 's/def calc(/def order_total(/' shop/prices.py

@@ -1,0 +1,1 @@
+sed -i 's/calc/order_total/g' README.md shop/*.py
