@@ -3,6 +3,12 @@
 from matrix.errors import BadInput as BadInput
 from matrix.errors import unknown as unknown
 from matrix.hookspecs import hookimpl as hookimpl
+from matrix.install import base_python as base_python
+from matrix.install import fingerprint as fingerprint
+from matrix.install import npm_package as npm_package
+from matrix.install import own_build as own_build
+from matrix.install import pip_package as pip_package
+from matrix.install import processor as processor
 from matrix.types.backend import Backend as Backend
 from matrix.types.backend import Model as Model
 from matrix.types.backend import Origin as Origin

@@ -29,6 +29,7 @@ class Installed(Struct, frozen=True):
     version: str | None = None
     folder: Path | None = None  # mounted read-only, at `scene.installed`
     programs: tuple[str, ...] = ()  # host programs that it needs, such as node
+    program: str = "."  # its executable, relative to `folder`
 
 
 class Launch(Struct, frozen=True):

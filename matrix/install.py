@@ -1,0 +1,176 @@
+"""Installs clients into the per-user cache on first use, or describes a user's own build."""
+
+import hashlib
+import json
+import logging
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from matrix import folders
+from matrix.errors import BadInput
+from matrix.types.client import Installed
+
+log = logging.getLogger(__name__)
+
+VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]{0,63}")  # never a path or an address
+PROCESSORS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "arm64": "arm64"}
+NOT_PART_OF_A_BUILD = {".git", "__pycache__"}
+
+
+def processor() -> str:
+    """This machine's processor type, as npm packages name it."""
+    machine = platform.machine().lower()
+    if machine not in PROCESSORS:
+        raise BadInput(f"no client is packaged for {machine}; name your own with client.path")
+    return PROCESSORS[machine]
+
+
+def npm_package(package: str, version: str, program: str | None = None) -> Installed:
+    """Install from npm, without running the package's scripts.
+
+    `program` is a pattern for the executable inside the package; by default its first `bin`.
+    """
+
+    def fetch(folder: Path) -> None:
+        if not shutil.which("npm"):
+            raise BadInput(f"installing {package} needs npm, which comes with Node.js")
+        quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+        options = ["--ignore-scripts", "--fetch-retries=1", "--prefix", str(folder), *quiet]
+        _run(["npm", "install", *options, f"{package}@{version}"], f"{package} {version}")
+
+    folder = _once(package, version, fetch)
+    root = folder / "node_modules" / package
+    manifest = json.loads((root / "package.json").read_bytes())
+    if program is None:
+        named = manifest["bin"]
+        program = named if isinstance(named, str) else next(iter(named.values()))
+    found = next((file for file in sorted(root.glob(program)) if file.is_file()), None)
+    if found is None:
+        raise BadInput(f"{package} {version} holds no {program}; choose another client.version")
+    return _installed(manifest["version"], folder, found)
+
+
+def pip_package(package: str, version: str, program: str) -> Installed:
+    """Install from PyPI into a virtual environment. `program` is one of its commands."""
+
+    def fetch(folder: Path) -> None:
+        what = f"{package} {version}"
+        _run([sys.executable, "-m", "venv", str(folder)], what)
+        _run([str(folder / "bin/python"), "-m", "pip", "install", f"{package}=={version}"], what)
+
+    # An environment is tied to the Python that made it.
+    python = hashlib.sha256(f"{sys.base_prefix} {sys.version}".encode()).hexdigest()[:8]
+    folder = _once(f"{package}-python-{python}", version, fetch)
+    stem = re.sub(r"[-.]", "_", package)
+    record = next(folder.glob(f"lib/*/site-packages/{stem}-*.dist-info"))
+    return _installed(record.stem.partition("-")[2], folder, folder / "bin" / program)
+
+
+@cache
+def own_build(path: str) -> Installed:
+    """The user's own executable, with the folder that it runs from if it is a script."""
+    program = Path(path).expanduser().resolve()
+    if not program.is_file():
+        raise BadInput(f"client.path={path} is not a file; name the client's executable")
+    root = _home_of(program)
+    if Path.home().resolve().is_relative_to(root):
+        raise BadInput(
+            f"client.path={path} needs all of {root} in the jail; give it its own folder"
+        )
+    return _installed(f"own-{fingerprint(root)}", root, program)
+
+
+def fingerprint(*roots: Path) -> str:
+    """A short hash that changes when any file under the roots does."""
+    digest = hashlib.sha256()
+    for root in roots:
+        for file in _files(root):
+            facts = file.lstat()
+            digest.update(ascii((file.name, facts.st_size, facts.st_mtime_ns)).encode())
+    return digest.hexdigest()[:12]
+
+
+def base_python(environment: Path) -> Path | None:
+    """The installation that a virtual environment borrows its interpreter from."""
+    if not (environment / "pyvenv.cfg").is_file():
+        return None
+    return (environment / "bin/python").resolve().parents[1]
+
+
+def _installed(version: str, folder: Path, program: Path) -> Installed:
+    needs = ("node",) if _is_javascript(program) else ()
+    return Installed(version, folder, needs, str(program.relative_to(folder)))
+
+
+def _is_javascript(program: Path) -> bool:
+    with program.open("rb") as file:
+        return bool(re.match(rb"#!.*\bnode\b", file.readline(200)))
+
+
+def _home_of(program: Path) -> Path:
+    """A virtual environment, a Node project with all its packages, or just the file."""
+    if base_python(program.parent.parent):
+        return program.parent.parent
+    if not _is_javascript(program):
+        return program
+    if "node_modules" in program.parts:
+        return Path(*program.parts[: program.parts.index("node_modules")])
+    home = Path.home().resolve()
+    projects = [
+        folder
+        for folder in program.parents
+        if (folder / "package.json").is_file() and not home.is_relative_to(folder)
+    ]
+    return projects[-1] if projects else program
+
+
+def _files(root: Path) -> Iterator[Path]:
+    if root.is_file():
+        yield root
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(set(subfolders) - NOT_PART_OF_A_BUILD)
+        yield from (Path(folder, name) for name in sorted(names))
+
+
+def _once(name: str, version: str, fetch: Callable[[Path], None]) -> Path:
+    """The folder of an installation, which appears whole or not at all."""
+    if not VERSION.fullmatch(version):
+        raise BadInput(f"client.version={version!r} is not a version, such as 1.2.3")
+    folder = folders.cache() / "clients" / f"{name.lstrip('@').replace('/', '+')}@{version}"
+    if folder.is_dir():
+        return folder
+    from filelock import FileLock
+
+    partial = folder.with_name(f"{folder.name}.partial")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.is_dir():
+                log.warning("installing %s %s into %s", name, version, folder.parent)
+                shutil.rmtree(partial, ignore_errors=True)
+                partial.mkdir()
+                try:
+                    fetch(partial)
+                    partial.rename(folder)
+                finally:
+                    shutil.rmtree(partial, ignore_errors=True)
+    except OSError as error:
+        raise BadInput(f"cannot install {name} {version}: {error}") from None
+    return folder
+
+
+def _run(argv: list[str], what: str) -> None:
+    done = subprocess.run(
+        argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
+    if done.returncode:
+        lines = (done.stderr or done.stdout).strip().splitlines()
+        errors = [line for line in lines if "error" in line.lower()] or lines
+        raise BadInput(f"cannot install {what}: {' '.join(errors[:2])[:400]}")
