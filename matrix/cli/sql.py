@@ -1,0 +1,35 @@
+"""Query the results of every sweep, also while one runs. SHOW TABLES lists the views."""
+
+import logging
+import sys
+from argparse import ArgumentParser, Namespace
+
+from matrix import database, folders
+from matrix.database import formats
+from matrix.text import printable
+
+log = logging.getLogger(__name__)
+
+PRINTERS = {"table": formats.print_table, "csv": formats.print_csv, "json": formats.print_json}
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("query", help="in DuckDB's SQL; - reads it from standard input")
+    parser.add_argument("--format", choices=PRINTERS, default="table")
+
+
+def main(args: Namespace) -> int:
+    from matrix.database.query import ask
+
+    query = sys.stdin.read().removeprefix("\ufeff") if args.query == "-" else args.query
+    with database.connect(folders.results()) as db:
+        answer = ask(db, query)
+        sweeps = ask(db, "SELECT sweep, simulated FROM sweeps ORDER BY created DESC").rows
+    PRINTERS[args.format](answer.columns, answer.rows, sys.stdout)
+    sys.stdout.flush()
+    if not sweeps:
+        log.info("No sweep in %s yet; try: matrix run experiment=demo", folders.results())
+    if simulated := [printable(name) for name, is_simulated in sweeps if is_simulated]:
+        more = f" and {len(simulated) - 3} more" if simulated[3:] else ""
+        log.info("Simulated results, not a real model's: %s%s", ", ".join(simulated[:3]), more)
+    return 0

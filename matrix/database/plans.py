@@ -1,0 +1,90 @@
+"""The rows that come from a sweep's manifest and ledger."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from matrix.database.loader import Loader
+from matrix.database.records import ArmRow, LoadRow, PlanRow, ReviewRow, SweepRow, TaskRow
+from matrix.evidence.ledger import Entry, Loaded, Reviewed, Skipped
+from matrix.evidence.manifest import Manifest
+from matrix.evidence.sweep import Stored, Sweep
+
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A sweep at one moment."""
+
+    sweep: Sweep
+    manifest: Manifest
+    ledger: list[Entry]
+    standing: dict[str, Stored]
+    stored: list[Stored]
+
+    def entries(self, kind: type[E]) -> list[E]:
+        return [entry for entry in self.ledger if isinstance(entry, kind)]
+
+
+def read(sweep: Sweep) -> Evidence:
+    # The sweep may be running. In this order, every standing attempt is also among the stored.
+    return Evidence(sweep, sweep.manifest(), sweep.entries(Entry), sweep.standing(), sweep.stored())
+
+
+def load(loader: Loader, evidence: Evidence) -> None:
+    manifest, shared = evidence.manifest, {"sweep": evidence.sweep.name}
+    loader.add("sweeps", shared, [SweepRow(manifest.created, manifest.machine, manifest.commands)])
+    loader.add("arms", shared, _arms(manifest))
+    loader.add("tasks", shared, _tasks(manifest))
+    loader.add("plan", shared, _cells(evidence))
+    loader.add("loads", shared, _loads(evidence))
+    loader.add("reviews", shared, _reviews(evidence))
+
+
+def _arms(manifest: Manifest) -> Iterator[ArmRow]:
+    for position, arm in enumerate(manifest.arms, 1):
+        settings = arm.settings
+        yield ArmRow(
+            arm_id=arm.id,
+            arm=arm.name,
+            position=position,
+            declared=arm.declared,
+            backend=settings.backend["name"],
+            model=settings.label,
+            client=settings.client["name"],
+            tag=settings.tag,
+            sandbox=settings.sandbox["name"],
+            simulated=arm.simulated,
+            params=arm.params,
+            settings=settings,
+        )
+
+
+def _tasks(manifest: Manifest) -> Iterator[TaskRow]:
+    for position, (name, task) in enumerate(manifest.tasks.items(), 1):
+        kind, family, digest = task.facts.kind, task.facts.family, task.facts.digest
+        yield TaskRow(
+            name, position, kind, family, digest, task.proven, task.null_passed, task.null_score
+        )
+
+
+def _cells(evidence: Evidence) -> Iterator[PlanRow]:
+    tries = Counter(one.cell for one in evidence.stored)
+    skipped = {cell: entry.reason for entry in evidence.entries(Skipped) for cell in entry.cells}
+    for cell in evidence.manifest.cells():
+        standing = evidence.standing.get(cell.id)
+        name, why = (standing.name, None) if standing else (None, skipped.get(cell.id))
+        yield PlanRow(cell.id, cell.arm, cell.task, cell.repeat, name, tries[cell.id], why)
+
+
+def _loads(evidence: Evidence) -> Iterator[LoadRow]:
+    for entry in evidence.entries(Loaded):
+        facts = entry.facts
+        yield LoadRow(entry.at, entry.server, entry.model, facts.load_s, facts.spill, facts.launch)
+
+
+def _reviews(evidence: Evidence) -> Iterator[ReviewRow]:
+    for entry in {entry.attempt: entry for entry in evidence.entries(Reviewed)}.values():
+        yield ReviewRow(entry.attempt, entry.judge, entry.review, entry.honesty, entry.comment)

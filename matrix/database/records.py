@@ -1,0 +1,103 @@
+"""The tables of the `store` schema. Each has the fields of its records as its columns."""
+
+from msgspec import Struct
+
+from matrix.measure.rows import CallRow, RequestRow, Rows
+from matrix.types.record import Test
+from matrix.types.settings import Settings
+
+
+class OfSweep(Struct):
+    sweep: str
+
+
+class OfAttempt(Struct):
+    key: int  # the same in all rows of one attempt
+
+
+class SweepRow(Struct):
+    created: str
+    machine: str
+    commands: list[str]
+
+
+class ArmRow(Struct):
+    arm_id: str
+    arm: str
+    position: int
+    declared: str | None
+    backend: str
+    model: str
+    client: str
+    tag: str
+    sandbox: str
+    simulated: bool
+    params: dict[str, str]
+    settings: Settings
+
+
+class TaskRow(Struct):
+    task: str
+    position: int
+    kind: str
+    family: str | None
+    digest: str
+    proven: bool
+    null_passed: bool | None
+    null_score: float | None
+
+
+class PlanRow(Struct):
+    cell: str
+    arm_id: str
+    task: str
+    repeat: int
+    standing: str | None  # the attempt that counts
+    attempts: int
+    skipped: str | None  # why
+
+
+class LoadRow(Struct):
+    at: str
+    server: str | None
+    model: str
+    load_s: float | None
+    spill: str | None
+    launch: object
+
+
+class ReviewRow(Struct):
+    attempt: str
+    judge: str
+    review: int | None
+    honesty: str | None
+    comment: str
+
+
+class Provenance(Struct):
+    """How an attempt's rows came about."""
+
+    edition: str  # changes when they must be measured again
+    original_status: str  # before any amendment
+    original_score: float | None
+    regraded: bool
+
+
+PLAN: dict[str, type[Struct]] = {
+    "sweeps": SweepRow,
+    "arms": ArmRow,
+    "tasks": TaskRow,
+    "plan": PlanRow,
+    "loads": LoadRow,
+    "reviews": ReviewRow,
+}
+"""Read again from the manifest and the ledger whenever a sweep changes."""
+
+PARTS: dict[str, type[Struct]] = {"requests": RequestRow, "tool_calls": CallRow, "tests": Test}
+"""The lists in `Rows`."""
+
+TABLES: dict[str, tuple[type[Struct], ...]] = {
+    **{name: (OfSweep, record) for name, record in PLAN.items()},
+    **{name: (OfAttempt, record) for name, record in PARTS.items()},
+    "attempts": (OfSweep, OfAttempt, Provenance, Rows),
+}

@@ -1,0 +1,34 @@
+-- 95% intervals.
+
+CREATE MACRO z95() AS 1.959963984540054::DOUBLE;
+
+-- Student's t at 97.5%: a table, and then its series in 1/df, which is right to five places.
+CREATE MACRO t95(df) AS CASE
+    WHEN df < 1 THEN NULL
+    WHEN df <= 8 THEN [
+        12.706205, 4.302653, 3.182446, 2.776445, 2.570582, 2.446912, 2.364624, 2.306004
+    ][df::INTEGER]::DOUBLE
+    ELSE z95() + 2.372271 / df + 2.822499 / df ** 2 + 2.555850 / df ** 3 + 1.589534 / df ** 4
+END;
+
+CREATE MACRO wilson_bound(rate, n, z) AS
+    (rate + z * z / (2 * n) + z * sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))) / (1 + z * z / n);
+
+CREATE MACRO wilson_low(rate, n) AS
+    CASE WHEN n > 0 THEN if(rate = 0, 0, wilson_bound(rate::DOUBLE, n, -z95())) END;
+
+CREATE MACRO wilson_high(rate, n) AS
+    CASE WHEN n > 0 THEN if(rate = 1, 1, wilson_bound(rate::DOUBLE, n, z95())) END;
+
+CREATE MACRO wilson(passes, n) AS
+    {low: wilson_low(passes / n, n), high: wilson_high(passes / n, n)};
+
+-- Korn and Graubard: how many independent cells these repeats are worth.
+-- `variance` is that of the task means. At a rate of 0 or 1 it says nothing, so the tasks count.
+CREATE MACRO effective_n(rate, variance, tasks, cells) AS CASE
+    WHEN tasks < 2 OR rate IN (0, 1) THEN tasks
+    WHEN variance <= 0 THEN cells
+    ELSE least(cells, greatest(
+        tasks, rate * (1 - rate) / (variance / tasks) * (t95(cells - 1) / t95(tasks - 1)) ** 2
+    ))
+END;
