@@ -1,0 +1,3 @@
+kind: prompt
+family: function
+no_fences: true

@@ -1,0 +1,5 @@
+import shlex
+
+
+def split_query(text):
+    return shlex.split(text.replace(",", " "))
