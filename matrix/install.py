@@ -79,12 +79,17 @@ def own_build(path: str) -> Installed:
     program = Path(path).expanduser().resolve()
     if not program.is_file():
         raise BadInput(f"client.path={path} is not a file; name the client's executable")
-    root = _home_of(program)
-    if Path.home().resolve().is_relative_to(root):
-        raise BadInput(
-            f"client.path={path} needs all of {root} in the jail; give it its own folder"
-        )
+    root = shareable(_home_of(program))
     return _installed(f"own-{fingerprint(root)}", root, program)
+
+
+def shareable(path: Path) -> Path:
+    """The path, unless showing it to the agent would show the user's home, results or oracles."""
+    private = [Path.home().resolve(), folders.results(), *folders.searched("battery")]
+    for folder in private:
+        if folder.is_relative_to(path.resolve()):
+            raise BadInput(f"{path} would show the agent {folder}; give the client its own folder")
+    return path
 
 
 def fingerprint(*roots: Path) -> str:
@@ -92,7 +97,7 @@ def fingerprint(*roots: Path) -> str:
     digest = hashlib.sha256()
     for root in roots:
         for file in _files(root):
-            facts = file.lstat()
+            facts = file.stat() if file.exists() else file.lstat()
             digest.update(ascii((file.name, facts.st_size, facts.st_mtime_ns)).encode())
     return digest.hexdigest()[:12]
 

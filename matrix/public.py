@@ -9,6 +9,7 @@ from matrix.install import npm_package as npm_package
 from matrix.install import own_build as own_build
 from matrix.install import pip_package as pip_package
 from matrix.install import processor as processor
+from matrix.install import shareable as shareable
 from matrix.types.backend import Backend as Backend
 from matrix.types.backend import Model as Model
 from matrix.types.backend import Origin as Origin

@@ -1,1 +1,17 @@
 """The built-in clients."""
+
+from matrix import Client, hookimpl
+
+from .claude_code import ClaudeCode
+from .codex import Codex
+from .command import Command
+from .goose import Goose, GooseShim
+from .hermes import Hermes
+from .opencode import Opencode
+from .pi import Pi
+from .polyglot import Polyglot
+
+
+@hookimpl
+def register_clients() -> list[type[Client]]:
+    return [Pi, Opencode, Goose, GooseShim, ClaudeCode, Hermes, Codex, Polyglot, Command]

@@ -1,0 +1,61 @@
+from matrix import Installed, Launch, Purpose, Request, Scene, Shell, npm_package, processor
+
+from .packaged import API_KEY, Packaged, last_words, patience_s, switched_on
+
+TIME_OUTS = (
+    "API_TIMEOUT_MS",
+    "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS",
+    "CLAUDE_STREAM_IDLE_TIMEOUT_MS",
+    "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS",
+    "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS",
+)
+LEAN = "--safe-mode --disable-slash-commands --tools Bash,Read,Write,Edit,Glob,Grep"
+
+
+class ClaudeCode(Packaged):
+    """Claude Code, with its permission prompts skipped."""
+
+    name = "claude_code"
+    shell = Shell("Bash")
+    errors = {
+        "unknown_tool": r"\A<tool_use_error>Error: No such tool available",
+        "bad_arguments": r"\A<tool_use_error>InputValidationError",
+        "exit_code": r"\AExit code \d+",
+        "missing_file": r"\A(<tool_use_error>)?(File|Path|Directory) does not exist",
+        "refused": r"\A(Permission to use \S+ has been denied|EACCES|EROFS|EPERM)",
+        "other": r"\A(<tool_use_error>|E[A-Z]{4,}: )",
+    }
+
+    version: str = "2.1.358"
+
+    def package(self) -> Installed:
+        return npm_package(f"@anthropic-ai/claude-code-linux-{processor()}", self.version, "claude")
+
+    def launch(self, scene: Scene) -> Launch:
+        model, patience_ms = scene.model(), str(patience_s(scene) * 1000)
+        env = {
+            "ANTHROPIC_BASE_URL": scene.jail.url,
+            "ANTHROPIC_API_KEY": API_KEY,
+            "ANTHROPIC_MODEL": model,
+            **{f"ANTHROPIC_DEFAULT_{size}_MODEL": model for size in ("HAIKU", "SONNET", "OPUS")},
+            **dict.fromkeys(TIME_OUTS, patience_ms),
+            "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(scene.context),
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(scene.limits.output_tokens),
+            # Many chat templates reject a system message in mid-conversation.
+            "CLAUDE_CODE_MODEL_CAPABILITIES": f"{model}=-mid_conv_system,-effort",
+            "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",  # telemetry, which it puts in the prompt
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        argv = [self.program(scene), "-p", "--no-session-persistence"]
+        argv += ["--dangerously-skip-permissions", "--disallowed-tools", "WebFetch,WebSearch"]
+        if self.lean:
+            env |= switched_on("CLAUDE_CODE_DISABLE_", "EXPERIMENTAL_BETAS GIT_INSTRUCTIONS")
+            env |= {"MAX_THINKING_TOKENS": "0", "CLAUDE_CODE_MAX_RETRIES": "0"}
+            argv += LEAN.split()
+        return Launch(argv, env, stdin=scene.task.prompt)
+
+    def purpose(self, request: Request) -> Purpose:
+        if last_words(request).startswith("CRITICAL: Respond with TEXT ONLY"):
+            return "compaction"
+        return "turn" if request.tools else "other"

@@ -1,0 +1,60 @@
+import json
+
+from matrix import Installed, Launch, Purpose, Request, Scene, Shell, npm_package, processor
+
+from .packaged import Packaged, patience_s
+
+FLAGS = "--ephemeral --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox"
+
+
+class Codex(Packaged):
+    """Codex CLI, which speaks OpenAI's responses dialect."""
+
+    name = "codex"
+    shell = Shell("exec_command", "cmd")
+    errors = {
+        "unknown_tool": r"\Aunsupported call: ",
+        "bad_arguments": r"\Afailed to parse function arguments",
+        "exit_code": r"\A(.*\n){1,3}Process exited with code (?!0\b)",
+    }
+
+    version: str = "0.177.4"
+
+    def package(self) -> Installed:
+        build = f"{self.version}-linux-{processor()}"
+        return npm_package("@openai/codex", build, "vendor/*/*/codex")
+
+    def launch(self, scene: Scene) -> Launch:
+        provider = {
+            "name": "bench",
+            "base_url": f"{scene.jail.url}/v1",
+            "wire_api": "responses",
+            "stream_idle_timeout_ms": patience_s(scene) * 1000,
+        }
+        config = {
+            "model": scene.model(),
+            "model_provider": "bench",
+            "model_context_window": scene.context,
+            "check_for_update_on_startup": False,
+            "web_search": "disabled",
+            "cli_auth_credentials_store": "file",
+            "analytics.enabled": False,
+            "features.plugins": False,
+        }
+        if self.lean:
+            provider |= {"request_max_retries": 0, "stream_max_retries": 0}
+            config |= {"features.multi_agent": False, "features.goals": False}
+            config |= {"project_doc_max_bytes": 0}
+        config |= {f"model_providers.bench.{key}": value for key, value in provider.items()}
+        # JSON's scalars are TOML's too.
+        lines = [
+            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in config.items()
+        ]
+        return Launch(
+            [self.program(scene), "exec", *FLAGS.split(), "-"],
+            stdin=scene.task.prompt,
+            files={".codex/config.toml": "\n".join(lines)},
+        )
+
+    def purpose(self, request: Request) -> Purpose:
+        return "turn" if request.tools else "other"

@@ -1,0 +1,106 @@
+import re
+from pathlib import Path
+
+from matrix import (
+    BadInput,
+    Client,
+    Installed,
+    Launch,
+    Scene,
+    Shell,
+    base_python,
+    fingerprint,
+    shareable,
+)
+
+from .packaged import API_KEY
+
+PLACEHOLDER = re.compile(r"\{(url|model|prompt|prompt_file|context|output_tokens)\}")
+PROMPT_FILE = "prompt.md"
+LONGEST_WORD = 128 * 1024 - 1  # bytes that Linux allows one argument or variable
+USUAL = {
+    "OPENAI_BASE_URL": "{url}/v1",
+    "OPENAI_API_BASE": "{url}/v1",
+    "OPENAI_API_KEY": API_KEY,
+    "OPENAI_MODEL": "{model}",
+    "ANTHROPIC_BASE_URL": "{url}",
+    "ANTHROPIC_API_KEY": API_KEY,
+    "ANTHROPIC_MODEL": "{model}",
+    "OLLAMA_HOST": "{url}",
+    "MATRIX_URL": "{url}",
+    "MATRIX_MODEL": "{model}",
+    "MATRIX_PROMPT_FILE": "{prompt_file}",
+    "MATRIX_CONTEXT": "{context}",
+    "MATRIX_OUTPUT_TOKENS": "{output_tokens}",
+}
+
+
+class Command(Client):
+    """Any program, from `client.argv`. It gets the prompt on stdin."""
+
+    name = "command"
+    needs_tools = False  # unknown, so every request is a turn
+    shell = Shell("shell")
+
+    argv: list[str] = []
+    env: dict[str, str] = {}
+    mounts: list[str] = []  # your files and folders that it needs, read-only
+    programs: list[str] = []  # what it needs on the PATH, besides the first word of `argv`
+
+    def install(self) -> Installed:
+        if not self.argv:
+            raise BadInput("client=command needs a program: client.argv=[python3,./agent.py]")
+        by_name = [] if "/" in self.argv[0] else [self.argv[0]]
+        return Installed(f"own-{fingerprint(*self._shown())}", None, (*by_name, *self.programs))
+
+    def launch(self, scene: Scene) -> Launch:
+        inside = {path: scene.jail.mount(path, str(path)) for path in self._shown()}
+        for python in filter(None, map(base_python, inside)):
+            scene.jail.mount(python, str(python))
+        values = {
+            "url": scene.jail.url,
+            "model": scene.model(),
+            "prompt": scene.task.prompt,
+            "prompt_file": f"{scene.jail.home.inside}/{PROMPT_FILE}",
+            "context": str(scene.context),
+            "output_tokens": str(scene.limits.output_tokens),
+        }
+
+        def filled(text: str) -> str:
+            text = PLACEHOLDER.sub(lambda found: values[found[1]], text)
+            if len(text.encode()) > LONGEST_WORD:
+                raise BadInput("the prompt is too long for {prompt}; use {prompt_file} or stdin")
+            return text
+
+        env = USUAL | self.env
+        if len(scene.task.prompt.encode()) < LONGEST_WORD // 2:
+            env = {"MATRIX_PROMPT": "{prompt}"} | env
+        own = self._own_words()
+        return Launch(
+            [str(own[word]) if word in own else filled(word) for word in self.argv],
+            env={name: filled(value) for name, value in env.items()},
+            stdin=scene.task.prompt,
+            files={PROMPT_FILE: scene.task.prompt},
+        )
+
+    def _own_words(self) -> dict[str, Path]:
+        """The words of `argv` that name the user's own files."""
+        words = [word for word in self.argv if word.startswith(("./", "../", "~/"))]
+        words += [word for word in self.argv[:1] if "/" in word]
+        return {word: _host_path(word) for word in words}
+
+    def _shown(self) -> list[Path]:
+        """What is mounted. A program in a virtual environment brings all of that."""
+        named = [
+            path.parent.parent if base_python(path.parent.parent) else path
+            for path in self._own_words().values()
+        ]
+        return [shareable(path) for path in sorted({*named, *map(_host_path, self.mounts)})]
+
+
+def _host_path(word: str) -> Path:
+    """Absolute, but with its last link kept: an environment's `python` is one."""
+    path = Path(word).expanduser().absolute()
+    if not path.exists():
+        raise BadInput(f"client=command: {word} does not exist")
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name

@@ -1,0 +1,49 @@
+"""What the adapters of published agents share: a version or an own build, and a profile."""
+
+from typing import Literal
+
+from matrix import Client, Installed, Request, Scene, own_build
+
+API_KEY = "dummy"  # clients insist on one; the gateway reads none
+SPARE_S = 600
+
+
+class Packaged(Client):
+    version: str = ""  # each adapter pins its own
+    path: str | None = None  # the executable of your own build, instead
+    profile: Literal["shipped", "lean"] = "shipped"
+
+    def package(self) -> Installed:
+        """Install the published `version`."""
+        raise NotImplementedError
+
+    def install(self) -> Installed:
+        return own_build(self.path) if self.path else self.package()
+
+    def program(self, scene: Scene) -> str:
+        """The executable, as the jail sees it."""
+        return f"{scene.installed}/{self.install().program}".removesuffix("/.")
+
+    @property
+    def lean(self) -> bool:
+        return self.profile == "lean"
+
+
+def patience_s(scene: Scene) -> int:
+    """A time-out that the cell's own limit always beats, even after a wait for the server."""
+    return int(scene.limits.wall_s) + SPARE_S
+
+
+def switched_on(prefix: str, names: str) -> dict[str, str]:
+    return {prefix + name: "1" for name in names.split()}
+
+
+def instructions(request: Request) -> str:
+    """The start of the first message, where a side request says what it is for."""
+    return request.messages[0].text[:500] if request.messages else ""
+
+
+def last_words(request: Request) -> str:
+    """The last part of the last message, if the client sent that in the user's name."""
+    last = request.messages[-1] if request.messages else None
+    return str(last.parts[-1]) if last and last.role == "user" and last.parts else ""

@@ -1,0 +1,68 @@
+import json
+
+from matrix import Installed, Launch, Purpose, Request, Scene, Shell, npm_package
+
+from .packaged import API_KEY, Packaged, instructions, patience_s
+
+LAST_UNDER_OLD_NAME = "0.73.1"
+LEAN = "--no-skills --no-extensions --no-context-files --no-prompt-templates --no-themes"
+
+
+class Pi(Packaged):
+    """pi, a small agent with four tools."""
+
+    name = "pi"
+    shell = Shell("bash")
+    errors = {
+        "unknown_tool": r"\ATool \S+ not found",
+        "bad_arguments": r"\AValidation failed for tool",
+        "exit_code": r"Command exited with code \d+\s*\Z",
+        "missing_file": r"\A(ENOENT|Could not edit file: .*ENOENT|File not found)",
+        "refused": r"\A(EACCES|EROFS|EPERM|Could not edit file: .*(EACCES|EROFS|EPERM))",
+        "other": r"\A(E[A-Z]{4,}: |Could not (find|edit)|Found \d+ occurrences|No changes made"
+        r"|Offset \d+ is beyond|Edit tool input is invalid)"
+        r"|Command (timed out after \d+ seconds|aborted)\s*\Z",
+    }
+
+    version: str = LAST_UNDER_OLD_NAME
+
+    def package(self) -> Installed:
+        old = self.version.startswith("0.") and self.version.split(".")[1] in map(str, range(74))
+        maker = "@mariozechner" if old else "@earendil-works"
+        return npm_package(f"{maker}/pi-coding-agent", self.version)
+
+    def launch(self, scene: Scene) -> Launch:
+        model = {
+            "id": scene.model(),
+            "contextWindow": scene.context,
+            "maxTokens": scene.limits.output_tokens,
+        }
+        provider = {
+            "baseUrl": f"{scene.jail.url}/v1",
+            "api": "openai-completions",
+            "apiKey": API_KEY,
+            "models": [model],
+        }
+        patience_ms = patience_s(scene) * 1000
+        retry = {"timeoutMs": patience_ms} | ({"maxRetries": 0} if self.lean else {})
+        settings = {
+            "defaultProvider": "bench",
+            "defaultModel": scene.model(),
+            "httpIdleTimeoutMs": patience_ms,
+            "compaction": {"enabled": not self.lean},
+            "retry": {"enabled": not self.lean, "provider": retry},
+        }
+        return Launch(
+            [self.program(scene), "-p", "--no-session", *(LEAN.split() if self.lean else [])],
+            env={"PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
+            stdin=scene.task.prompt,
+            files={
+                ".pi/agent/models.json": json.dumps({"providers": {"bench": provider}}),
+                ".pi/agent/settings.json": json.dumps(settings),
+            },
+        )
+
+    def purpose(self, request: Request) -> Purpose:
+        if request.tools:
+            return "turn"
+        return "compaction" if "context summarization" in instructions(request) else "other"

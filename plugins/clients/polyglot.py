@@ -1,0 +1,33 @@
+import json
+
+from matrix import Installed, Launch, Scene, Shell, npm_package
+
+from .packaged import Packaged
+
+
+class Polyglot(Packaged):
+    """Polyglot, which sends no tools and runs the calls that the model writes as text."""
+
+    name = "polyglot"
+    needs_tools = False
+    reads_text_calls = True
+    untested = True
+    shell = Shell("bash")
+
+    version: str = "0.13.2"
+
+    def package(self) -> Installed:
+        return npm_package("@usepolyglot/cli", self.version)
+
+    def launch(self, scene: Scene) -> Launch:
+        settings = {
+            "provider": "openai-compatible",
+            "model": scene.model(),
+            "baseURL": f"{scene.jail.url}/v1",
+            "autoUpdate": False,
+        }
+        return Launch(
+            [self.program(scene), "-p", "--allow-all"],
+            stdin=scene.task.prompt,
+            files={".polyglot/settings.json": json.dumps(settings)},
+        )
