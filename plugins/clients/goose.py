@@ -41,7 +41,11 @@ class Goose(Packaged):
         return Launch(argv, env, stdin=scene.task.prompt)
 
     def purpose(self, request: Request) -> Purpose:
-        return "turn" if request.tools else "other"
+        if instructions(request).startswith("Generate a short title"):
+            return "title"
+        if not request.tools and "context limit" in instructions(request):
+            return "compaction"
+        return super().purpose(request)
 
 
 class GooseShim(Goose):

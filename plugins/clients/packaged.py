@@ -6,6 +6,7 @@ from matrix import Client, Installed, Request, Scene, own_build
 
 API_KEY = "dummy"  # clients insist on one; the gateway reads none
 SPARE_S = 600
+LONGEST_TIMER_S = 2**31 // 1000  # JavaScript fires a longer one at once
 
 
 class Packaged(Client):
@@ -30,8 +31,8 @@ class Packaged(Client):
 
 
 def patience_s(scene: Scene) -> int:
-    """A time-out that the cell's own limit always beats, even after a wait for the server."""
-    return int(scene.limits.wall_s) + SPARE_S
+    """A time-out that the cell's own limit always beats, even after waiting for the cell before."""
+    return int(min(2 * scene.limits.wall_s + SPARE_S, LONGEST_TIMER_S))
 
 
 def switched_on(prefix: str, names: str) -> dict[str, str]:
