@@ -6,7 +6,7 @@ import functools
 import importlib
 import os
 import unittest
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from .results import Outcomes, report
 from .supervisor import Channel, hidden_files, open_workspace, problem_in, supervise
@@ -48,6 +48,7 @@ def list_tests(path: str) -> list[str]:
 
 def _run(module_name: str, listed: list[str], names: list[str], channel: Channel) -> None:
     _refuse_wildcards()
+    disarm_early_stop()
     runner = [unittest, unittest.case, unittest.TestCase, unittest.TestSuite, unittest.TestResult]
     seal = Seal([*runner, builtins, Witness])
     open_workspace(os.environ["ORACLE_DIR"])
@@ -76,7 +77,7 @@ class Seal:
     def add(self, owners: Iterable[object]) -> None:
         for owner in owners:
             for name, value in vars(owner).items():
-                if callable(value):
+                if callable(value) or isinstance(value, tuple):
                     self.sealed.append((owner, name, value, getattr(value, "__code__", None)))
 
     def check(self) -> None:
@@ -86,12 +87,12 @@ class Seal:
 
 
 class Witness(unittest.TestResult):
-    """Reports a pass only when the test's body returned and unittest called that a success."""
+    """Tells the supervisor how each test ended. Only a plain success is a pass."""
 
     def __init__(self, tests: list[unittest.TestCase], seal: Seal, channel: Channel) -> None:
         super().__init__()
         self.waiting, self.seal, self.channel = list(tests), seal, channel
-        self.returned = self.succeeded = False
+        self.succeeded = False
 
     def pass_over(self, until: unittest.TestCase | None) -> None:
         """Fails the tests that unittest left out because their class could not be set up."""
@@ -102,24 +103,22 @@ class Witness(unittest.TestResult):
 
     def startTest(self, test: unittest.TestCase) -> None:
         self.pass_over(test)
-        self.returned = self.succeeded = False
-        # unittest swallows some exceptions of its own, which the code under test could raise.
-        test._callTestMethod = functools.partial(self._watch, test._callTestMethod)
-
-    def _watch(self, call: Callable[[object], None], method: object) -> None:
-        call(method)
-        self.returned = True
+        self.succeeded = False
 
     def addSuccess(self, test: unittest.TestCase) -> None:
         self.succeeded = True
 
     def stopTest(self, test: unittest.TestCase) -> None:
         self.seal.check()
-        passed = self.returned and self.succeeded
-        self.channel.send(passed or self._problems() or "skipped or cut short")
+        self.channel.send(self.succeeded or self._problems() or "skipped")
 
     def _problems(self) -> str:
         return "\n".join(text for _, text in self.errors + self.failures)[-2000:]
+
+
+def disarm_early_stop() -> None:
+    """unittest takes one exception of its own for a success, whoever raises it."""
+    unittest.case._ShouldStop = ()
 
 
 def _refuse_wildcards() -> None:
