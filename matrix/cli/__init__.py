@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from matrix.errors import BadInput, unknown
@@ -27,6 +28,14 @@ COMMANDS = {
 }
 
 
+class Notices(logging.Handler):
+    """Writes to the stderr of the moment, which a live progress table replaces with its own."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a full disk or closed pipe must not end a sweep
+            sys.stderr.write(f"{self.format(record)}\n")
+
+
 def usage() -> str:
     commands = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
     return (
@@ -42,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name in ("-h", "--help"):
         print(usage())
         return 0
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", handlers=[Notices()])
     logging.getLogger("matrix").setLevel(logging.INFO)
     try:
         return dispatch(name, rest)

@@ -18,6 +18,7 @@ class Arm(Struct):
     settings: Settings
     simulated: bool
     tasks: dict[str, int]  # how many repeats of each
+    chosen: dict[str, str] = {}  # every key that was set, to name it anew when arms are added
 
 
 class PlannedTask(Struct):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -22,8 +22,9 @@ class Origin(Struct, frozen=True):
     client: Client
     workspace: str
     repeat: int
-    role: RoleName
-    purpose: Purpose
+    role: RoleName = "agent"
+    purpose: Purpose = "turn"
+    memory: dict[str, Any] = {}  # lasts for one attempt
 
 
 class Model(ABC):

@@ -5,8 +5,10 @@ from matrix import Client, hookimpl
 from .claude_code import ClaudeCode
 from .codex import Codex
 from .command import Command
+from .direct import Direct
 from .goose import Goose, GooseShim
 from .hermes import Hermes
+from .loop import Loop
 from .opencode import Opencode
 from .pi import Pi
 from .polyglot import Polyglot
@@ -14,4 +16,16 @@ from .polyglot import Polyglot
 
 @hookimpl
 def register_clients() -> list[type[Client]]:
-    return [Pi, Opencode, Goose, GooseShim, ClaudeCode, Hermes, Codex, Polyglot, Command]
+    return [
+        Pi,
+        Opencode,
+        Goose,
+        GooseShim,
+        ClaudeCode,
+        Hermes,
+        Codex,
+        Polyglot,
+        Command,
+        Loop,
+        Direct,
+    ]

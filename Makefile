@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: $(BIN)/matrix
+	@sh .ci/system-packages bwrap rg node npm
+	$(BIN)/matrix run experiment=demo
+	$(BIN)/matrix report
+
+test: .venv/dev
+	@sh .ci/system-packages bwrap rg node npm git chromium
+	$(BIN)/python -m tests.prepare
+	tests/isolated.sh $(BIN)/pytest -n auto --dist worksteal
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "matrix needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh .ci/system-packages python3-venv
+	$(PYTHON) -m venv .venv
+
+$(BIN)/matrix: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,3 @@
+# Always the likeliest token.
+temperature: 0
+top_k: 1

@@ -1,0 +1,2 @@
+# Count tool calls that the model wrote as text, and change nothing.
+name: observe

@@ -1,0 +1,2 @@
+# The jail. The only other choice, none, must be typed.
+name: bubblewrap

@@ -1,0 +1,1 @@
+"""One cell, from its fresh workspace to its verdict. Start with `life.py`."""

@@ -1,0 +1,60 @@
+"""All that one attempt at a cell is given."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from matrix import __version__
+from matrix.evidence.ledger import now
+from matrix.evidence.manifest import Cell
+from matrix.types.backend import Model
+from matrix.types.client import Client, Installed
+from matrix.types.record import Attempt
+from matrix.types.sandbox import Sandbox
+from matrix.types.settings import Limits, Settings
+from matrix.types.task import Task
+
+
+@dataclass(frozen=True)
+class Rig:
+    """An arm, ready to run on one server."""
+
+    settings: Settings
+    client: Client
+    installed: Installed
+    sandbox: Sandbox
+    server: str | None
+    models: Mapping[str, Model]  # by role
+    ignored: Mapping[str, str]  # the pinned settings that do not take effect
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Cell
+    number: int  # of the attempt
+    task: Task
+    rig: Rig
+    scratch: Path  # its own, not yet made
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{**self.task.limits, **self.rig.settings.limits})
+
+    def attempt(self) -> Attempt:
+        """Its record, before anything has happened."""
+        return Attempt(
+            cell=self.cell.id,
+            number=self.number,
+            arm=self.cell.arm,
+            repeat=self.cell.repeat,
+            task=self.task.facts(),
+            settings=self.rig.settings,
+            limits=self.limits,
+            model=self.rig.models["agent"].facts,
+            client_version=self.rig.installed.version,
+            matrix_version=__version__,
+            machine=platform.node(),
+            server=self.rig.server,
+            started=now(),
+        )

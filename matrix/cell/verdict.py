@@ -1,0 +1,52 @@
+"""An attempt's status. The oracle decides, unless the fault was ours or the server's."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from matrix.types.record import Attempt, Exchange, Grade, Talk
+
+SILENCE_S = 60  # a server that said nothing for a whole cell, and this long, is not merely slow
+
+
+def before_grading(
+    attempt: Attempt, exchanges: Sequence[Exchange], healthy: bool
+) -> Attempt | None:
+    """The verdict where the talk was no fair try, so that grading it would mislead."""
+    talk = attempt.talk
+    assert talk
+    for exchange in exchanges:
+        if exchange.refusal == "truncated":
+            return invalid(attempt, "truncated", exchange.error)
+        if exchange.refusal in ("server", "rejected"):
+            return invalid(attempt, "server_error", exchange.error)
+        if exchange.refusal == "overflow" and exchange.role == "customer":
+            return invalid(attempt, "server_error", f"the customer's model: {exchange.error}")
+    if not healthy or _never_heard(talk, exchanges):
+        return invalid(attempt, "server_error", "the server stopped answering")
+    first = next((one for one in exchanges if one.purpose == "turn"), None)
+    if first and first.refusal == "overflow":
+        reason = (
+            f"the client's opening prompt does not fit the window; raise context. {first.error}"
+        )
+        return replace(attempt, status="disqualified", cause="small_context", reason=reason)
+    return invalid(attempt, "client_error", talk.error) if talk.error else None
+
+
+def after_grading(attempt: Attempt, grade: Grade) -> Attempt:
+    attempt = replace(attempt, grade=grade)
+    if grade.error:
+        return invalid(attempt, "oracle_error", grade.error)
+    # Passes too: to keep only those would raise the rate.
+    if attempt.model.spill and attempt.talk and attempt.talk.stopped_by == "wall_s":
+        return invalid(attempt, "spilled", f"it ran out of time. {attempt.model.spill}")
+    return replace(attempt, status="passed" if grade.passed else "failed")
+
+
+def invalid(attempt: Attempt, cause: str, reason: str) -> Attempt:
+    return replace(attempt, status="invalid", cause=cause, reason=reason)
+
+
+def _never_heard(talk: Talk, exchanges: Sequence[Exchange]) -> bool:
+    silent = bool(exchanges) and not any(one.reply for one in exchanges)
+    return silent and talk.stopped_by == "wall_s" and talk.wall_s >= SILENCE_S

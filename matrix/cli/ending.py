@@ -1,0 +1,68 @@
+"""How `run` and `resume` end: a summary, the next command to type, and the exit status."""
+
+import asyncio
+import logging
+import shlex
+import signal
+import sys
+from collections.abc import Coroutine
+
+from matrix import database
+from matrix.cell.life import is_full_disk
+from matrix.database.formats import print_table
+from matrix.evidence.sweep import Sweep
+
+log = logging.getLogger(__name__)
+
+SUMMARY = """
+SELECT arm || if(simulated, ' (simulated)', ''), passes, cells, rate, low, high, score,
+       pending, invalid, disqualified
+FROM arms WHERE sweep = ? ORDER BY rate DESC NULLS LAST, arm
+"""
+MISSING = ("pending", "invalid", "disqualified")
+
+
+def see_through(work: Coroutine[None, None, None], sweep: Sweep) -> int:
+    resume = f"matrix resume {shlex.quote(sweep.name)}"
+    try:
+        asyncio.run(_until_signalled(work))
+    except asyncio.CancelledError:
+        if sweep.exists():
+            log.error("Stopped. Every finished cell is kept; to go on: %s", resume)
+        return 1
+    except OSError as error:
+        if not is_full_disk(error):
+            raise
+        log.error("The disk is full. Every finished cell is kept; make room, then: %s", resume)
+        return 1
+    missing = _summarise(sweep)
+    if missing:
+        print(f"\nNot scored: {missing}. To try those again: {resume}")
+    print(f"\nNext: matrix report --sweep {shlex.quote(sweep.name)}")
+    return 1 if missing else 0
+
+
+async def _until_signalled(work: Coroutine[None, None, None]) -> None:
+    """A signal cancels the work, so that clients are ended and models unloaded."""
+    task = asyncio.ensure_future(work)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    await task
+
+
+def _summarise(sweep: Sweep) -> str:
+    """Print the arms, and return in words what is missing."""
+    with database.connect(sweep.folder.parent) as db:
+        arms = db.execute(SUMMARY, [sweep.name]).fetchall()
+    rows = []
+    for name, passes, scored, rate, low, high, score, *gaps in arms:
+        shares = (f"{rate:.0%}", f"{low:.0%} to {high:.0%}") if scored else ("", "")
+        mean = "" if score is None else f"{score:.2f}"
+        rows.append((name, f"{passes or 0}/{scored}", *shares, mean, _in_words(gaps)))
+    print_table(("arm", "passed", "rate", "95% interval", "score", "missing"), rows, sys.stdout)
+    return _in_words([sum(arm[column] for arm in arms) for column in (-3, -2, -1)])
+
+
+def _in_words(counts: list[int]) -> str:
+    return ", ".join(f"{n} {status}" for n, status in zip(counts, MISSING, strict=True) if n)

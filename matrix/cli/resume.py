@@ -1,0 +1,23 @@
+"""Finish what is pending in a sweep, and retry what is invalid or disqualified."""
+
+from argparse import ArgumentParser, Namespace
+
+from matrix import folders
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("sweep", nargs="?", help="its name; the latest if left out")
+    parser.add_argument(
+        "--rerun-changed",
+        action="store_true",
+        help="run again the cells whose task, model digest or client version has changed",
+    )
+
+
+def main(args: Namespace) -> int:
+    from matrix.cli import ending
+    from matrix.evidence.sweep import find
+    from matrix.schedule import start
+
+    sweep = find(folders.results(), args.sweep)
+    return ending.see_through(start.resume(sweep, rerun=args.rerun_changed), sweep)

@@ -1,0 +1,1 @@
+"""Hydra's part: the override grammar, and composing the files in `conf/`."""

@@ -1,0 +1,194 @@
+"""One cell's gateway: it pins decoding, keeps the limits, and records every request."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from matrix.evidence.journal import Journal
+from matrix.gateway import assist, truncation, upstream
+from matrix.gateway.clock import Clock
+from matrix.gateway.upstream import Hear
+from matrix.types.backend import Model, Origin
+from matrix.types.chat import Decoding, Delta, Refusal, Reply, Request
+from matrix.types.record import Exchange, Purpose, StoppedBy
+from matrix.types.settings import Limits, RoleName, Settings
+
+FAULTS = ("server", "rejected", "truncated")
+
+
+@dataclass(frozen=True)
+class Line:
+    """What a gateway connects a cell to."""
+
+    models: Mapping[str, Model]  # by role
+    journal: Journal
+    wait_for_server: Callable[[], Awaitable[None]]
+
+
+class Gateway:
+    def __init__(self, settings: Settings, limits: Limits, origin: Origin, line: Line) -> None:
+        self._settings, self._limits, self._origin, self._line = settings, limits, origin, line
+        self._arrived = self._counted = self._nudges = 0
+        self._numbers: Counter[tuple[RoleName, Purpose]] = Counter()
+        self._admitted = False
+        self._roles = {self.name(role): role for role in ("agent", *origin.client.roles)}
+
+        self.models = list(self._roles)
+        self.clock = Clock(limits.wall_s, lambda: self.stop("wall_s"))
+        self.over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.stopped_by: StoppedBy | None = None
+        self.unreadable: str | None = None  # why the latest request could not be read
+
+    def name(self, role: RoleName) -> str:
+        """What the client calls a role's model. It learns no path of the host."""
+        label = self._settings.model
+        return role if role != "agent" else PurePath(label).stem if ".gguf" in label else label
+
+    async def handle(self, request: Request, hear: Hear) -> Reply:
+        """Answer a request from the jail, which may use only the client's declared roles."""
+        role = self._roles.get(request.model or self.name("agent"))
+        if role is None:
+            self.refused(why := f"this cell serves {self.models}, not {request.model!r}")
+            raise Refusal("forbidden", why)
+        return await self.ask(request, role, hear if request.stream else None)
+
+    async def ask(self, request: Request, role: RoleName, hear: Hear | None = None) -> Reply:
+        if role != "customer":
+            self._count()
+        self.unreadable = None
+        purpose = self._origin.client.purpose(request) if role == "agent" else "other"
+        if purpose != "turn":
+            return await self._exchange(request, role, purpose, hear)
+        reply = await self._exchange(request, role, purpose, hear)
+        while self._nudges < self._settings.nudges and request.tools and assist.abandons(reply):
+            self._count()
+            self._nudges += 1
+            if hear:
+                hear(Delta("text", "\n\n"))
+            more = await self._exchange(assist.nudged(request, reply), role, purpose, hear, True)
+            reply = assist.joined(reply, more)
+        return reply
+
+    def refused(self, why: str) -> None:
+        self.unreadable = why
+        self._counted += 1
+        if self._counted > self._limits.requests:
+            self.stop("requests")
+
+    def stop(self, limit: StoppedBy | None = None) -> None:
+        if not self.over.done():
+            self.stopped_by = limit
+            self.over.set_result(None)
+
+    def _count(self) -> None:
+        self._counted += 1
+        if self._counted > self._limits.requests:
+            self.stop("requests")
+        if self.over.done():
+            raise Refusal("limit", "this cell is over")
+
+    async def _exchange(
+        self,
+        request: Request,
+        role: RoleName,
+        purpose: Purpose,
+        hear: Hear | None,
+        nudge: bool = False,
+    ) -> Reply:
+        """One recorded request. Whatever goes wrong in here is never put down to the model."""
+        try:
+            await self._admit()
+            self._arrived += 1
+            sent = self._pinned(request, role, purpose)
+            exchange = Exchange(self._arrived, role, purpose, sent, self.clock.read(), nudge=nudge)
+            try:
+                return await self._answer(exchange, hear)
+            except Refusal as refusal:
+                exchange.refusal, exchange.error = refusal.kind, refusal.message
+                raise
+            except asyncio.CancelledError:
+                exchange.error = "cut off before the reply was complete"
+                raise
+            finally:
+                self._line.journal.write(exchange)
+                self._end_if_due(exchange)
+        except Refusal:
+            raise
+        except Exception as error:  # such as a full disk
+            if not self.over.done():
+                self.over.set_exception(error)
+            raise Refusal("limit", "this cell is over") from error
+
+    async def _admit(self) -> None:
+        if not self._admitted:
+            with self.clock.paused():
+                await self._line.wait_for_server()
+            self._admitted = True
+
+    def _pinned(self, request: Request, role: RoleName, purpose: Purpose) -> Request:
+        model = self._line.models[role]
+        decoding = (self._settings.roles.get(role) or self._settings).decoding
+        self._numbers[role, purpose] += 1
+        if decoding.seed is not None or model.takes_seed:
+            decoding = replace(decoding, seed=self._seed(decoding, role, purpose))
+        cap = self._limits.output_tokens
+        request = replace(
+            request, decoding=decoding, max_tokens=min(request.max_tokens or cap, cap)
+        )
+        if model.facts.tools is False and not self._origin.task.needs_tools:
+            request = replace(request, tools=(), tool_choice=None, parallel_calls=None)
+        return request
+
+    def _seed(self, base: Decoding, role: RoleName, purpose: Purpose) -> int:
+        """The same in every arm. Side requests count apart, so that they shift no turn's seed."""
+        task, repeat = self._origin.task.name, self._origin.repeat
+        key = f"{base.seed or 0}/{task}/{repeat}/{role}/{purpose}/{self._numbers[role, purpose]}"
+        return int.from_bytes(blake2b(key.encode(), digest_size=4).digest()) >> 1
+
+    async def _answer(self, exchange: Exchange, hear: Hear | None) -> Reply:
+        model = self._line.models[exchange.role]
+        origin = replace(self._origin, role=exchange.role, purpose=exchange.purpose)
+        rescue = self._rescue(exchange, hear)
+        written = await upstream.send(model, exchange, origin, self.clock, rescue.hear)
+        if model.facts.truncation_check != "guarantee" and (
+            why := truncation.evidence(exchange, self._line.journal.exchanges)
+        ):
+            raise Refusal("truncated", why)
+        handed = await rescue.finish(written)
+        exchange.repaired = () if written.calls else handed.calls
+        return handed
+
+    def _rescue(self, exchange: Exchange, hear: Hear | None) -> assist.Rescue:
+        request = exchange.request
+        match self._settings.parser if exchange.purpose == "turn" and request.tools else None:
+            case "repair":
+                return assist.Repair(request, hear)
+            case "shim":
+                return assist.Shim(
+                    request, hear, lambda ask: self._exchange(ask, "shim", "other", None)
+                )
+        return assist.Rescue(request, hear)
+
+    def _end_if_due(self, exchange: Exchange) -> None:
+        reply = exchange.reply
+        if exchange.refusal in FAULTS:
+            self.stop()
+        elif exchange.purpose != "turn":
+            return
+        elif exchange.refusal == "overflow" and self._numbers["agent", "turn"] == 1:
+            self.stop("overflow")
+        elif reply and self._settings.best_of == 1:  # otherwise the next sample has its turn
+            if reply.finish == "looped":
+                self.stop("looped")
+            elif reply.finish == "length" and self._used_up(exchange, reply):
+                self.stop("output_tokens")
+
+    def _used_up(self, exchange: Exchange, reply: Reply) -> bool:
+        """Whether our cap ended the reply, and not the window or the client's smaller cap."""
+        cap = self._limits.output_tokens
+        return exchange.request.max_tokens == cap and (reply.usage.completion_tokens or cap) >= cap

@@ -1,0 +1,98 @@
+"""Sends one request to a model: retries the server's faults, and cuts a reply that runs away."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+
+from matrix.gateway.clock import Clock
+from matrix.gateway.repetition import Repetition
+from matrix.types.backend import Model, Origin
+from matrix.types.chat import Delta, Finish, Refusal, Reply
+from matrix.types.draft import Draft
+from matrix.types.record import Exchange
+
+Hear = Callable[[Delta], None]
+
+BACK_OFF_S = (0.05, 0.5, 2.0, 4.0)
+LONGEST_WAIT_S = 120
+
+
+class Cut(Exception):
+    def __init__(self, finish: Finish) -> None:
+        self.finish: Finish = finish
+
+
+class Watch:
+    """One try at a request, as its reply arrives."""
+
+    def __init__(self, max_tokens: int | None, hear: Hear | None) -> None:
+        self.draft = Draft(self._hear, self._hear_call)
+        self.started = monotonic()
+        self.first_token_s: float | None = None
+        self.forwarded = False
+        self._forward = hear
+        # A piece is a token at least, so this holds a server that ignores the cap to about it.
+        self._pieces_left = (max_tokens or 2**31) * 1.1 + 16
+        self._channels = {
+            "text": Repetition(),
+            "reasoning": Repetition(),
+            "call": Repetition(is_data=True),
+        }
+
+    def reply(self) -> Reply:
+        if self.draft.finish == "length" and any(one.stuck() for one in self._channels.values()):
+            self.draft.finish = "looped"
+        return self.draft.reply()
+
+    def _hear(self, delta: Delta) -> None:
+        if delta.text:
+            if self._forward:
+                self.forwarded = True
+                self._forward(delta)
+            self._count(delta.channel, delta.text)
+
+    def _hear_call(self, arguments: str) -> None:
+        # A call that arrives whole has ended, however much it repeats.
+        self._count("call", arguments if len(arguments) < 1_000 else "")
+
+    def _count(self, channel: str, piece: str) -> None:
+        if self.first_token_s is None:
+            self.first_token_s = monotonic() - self.started
+        self._pieces_left -= 1
+        if self._channels[channel].endless(piece):
+            raise Cut("looped")
+        if self._pieces_left < 0:
+            raise Cut("length")
+
+
+async def send(
+    model: Model, exchange: Exchange, origin: Origin, clock: Clock, hear: Hear | None
+) -> Reply:
+    """Fill in the exchange. Raises Refusal. What the model caused is a reply, never retried."""
+    waits = iter(BACK_OFF_S)
+    while True:
+        watch = Watch(exchange.request.max_tokens, hear)
+        try:
+            return await _try(model, exchange, origin, watch)
+        except Refusal as fault:
+            wait_s = next(waits, None)
+            if fault.kind != "server" or watch.forwarded or wait_s is None:
+                raise
+            exchange.retries += (fault.message,)
+            with clock.paused(refund_s=exchange.duration_s):
+                await asyncio.sleep(min(max(wait_s, fault.retry_after_s or 0), LONGEST_WAIT_S))
+
+
+async def _try(model: Model, exchange: Exchange, origin: Origin, watch: Watch) -> Reply:
+    try:
+        await model.chat(exchange.request, watch.draft, origin)
+        if watch.draft.finish is None:
+            raise Refusal("server", "the stream ended without a finish reason")
+    except Cut as cut:
+        watch.draft.finish = cut.finish
+    finally:
+        reply = watch.reply()
+        exchange.reply = reply if watch.draft.finish or watch.first_token_s else None
+        exchange.first_token_s = watch.first_token_s
+        exchange.duration_s = monotonic() - watch.started
+    return reply

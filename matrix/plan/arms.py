@@ -1,0 +1,141 @@
+"""Turns a grid into arms, and names them."""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Sequence
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from matrix import registry
+from matrix.config import files, keys
+from matrix.config.layers import Grid, Rank, declare
+from matrix.config.overrides import Pattern
+from matrix.errors import BadInput, unknown
+from matrix.evidence.manifest import Arm
+from matrix.plan import points
+from matrix.plan.points import LeftOut, Point
+from matrix.plan.settings import servers, settle
+from matrix.plan.tasks import is_task_key
+from matrix.text import typed
+from matrix.types.settings import Count, Settings
+from matrix.types.task import Task
+
+AXES = ("backend", "model", "client", "tag")
+
+
+async def settings_for(overrides: Sequence[str]) -> list[Settings]:
+    """The arms' settings alone, for commands that run no task."""
+    grids = declare(overrides).grids.items()
+    return [arm.settings for name, grid in grids for arm in await of_grid(name, grid, [], set())]
+
+
+async def of_grid(
+    declared: str | None,
+    grid: Grid,
+    tasks: Sequence[Task],
+    notices: set[str],
+    context: int = Task.context,
+) -> list[Arm]:
+    grid = {key: axis for key, axis in grid.items() if not is_task_key(key)}
+    for key in grid.keys() - {"model"}:
+        grid = points.unglob(grid, key, lambda: points.choices(key))  # noqa: B023
+    swept = {key for key, axis in grid.items() if len(axis.values) > 1}
+    arms: dict[str, Arm] = {}
+    async for point in _points(grid):
+        try:
+            tree = points.expand(point, grid)
+        except LeftOut as pair:
+            notices.add(f"left out: {pair}")
+            continue
+        repeats = typed(tree.pop("repeats", 1), Count, "repeats")
+        settings = settle(tree, context)
+        id = _identity(declared, settings, swept)
+        simulated = registry.backends[settings.backend["name"]].simulated
+        chosen = _chosen(point, settings)
+        arm = arms.setdefault(id, Arm(id, "", declared, {}, settings, simulated, {}, chosen))
+        for name in _takes(settings, tasks, notices):
+            arm.tasks[name] = max(repeats, arm.tasks.get(name, 0))
+    return [arm for arm in arms.values() if arm.tasks or not tasks]
+
+
+def check_options_used(grid: Grid, arms: Sequence[Arm]) -> None:
+    """An option that none of the chosen plugins takes would be ignored in silence."""
+    for key, axis in grid.items():
+        group = key.partition(".")[0]
+        of_plugin = group in keys.PLUGIN_GROUPS and not is_task_key(key)
+        if of_plugin and axis.rank >= Rank.ARM and not any(arm.chosen.get(key) for arm in arms):
+            names = sorted({getattr(arm.settings, group)["name"] for arm in arms})
+            raise BadInput(f"{key} is not an option of {group}={','.join(names)}")
+
+
+def name(arms: Sequence[Arm]) -> None:
+    """Call each arm by the values that tell it from the others."""
+    families = defaultdict(list)
+    for arm in arms:
+        families[arm.declared].append(arm)
+    for declared, family in families.items():
+        every = dict.fromkeys([*AXES, *(key for arm in family for key in arm.chosen)])
+        varying = [key for key in every if len({arm.chosen.get(key) for arm in family} - {""}) > 1]
+        for arm in family:
+            arm.params = {key: arm.chosen[key] for key in varying if arm.chosen.get(key)}
+            parts = [text if key in AXES else f"{key}={text}" for key, text in arm.params.items()]
+            arm.name = "/".join(filter(None, [declared, *parts])) or arm.settings.label
+    taken = Counter(arm.name for arm in arms)
+    for arm in arms:
+        if taken[arm.name] > 1:
+            arm.name += f"/{arm.id[:4]}"
+
+
+async def _points(grid: Grid) -> AsyncIterator[Point]:
+    """A model's `glob()` matches the list of the point's own server."""
+    for point in points.cross(grid):
+        model = point.get("model")
+        if model and not isinstance(model, Pattern):
+            yield point
+            continue
+        choice = servers(points.expand(point | {"model": None}, grid)["backend"])[0]
+        served = await registry.backends.build(choice).models() or []
+        if not model:
+            known = ", ".join(served[:12] or files.options("model"))
+            raise BadInput(f"name a model with model=NAME, such as: {known}")
+        if not (found := model.matches(served)):
+            raise unknown("model", f"glob({','.join(model.glob.include)})", served)
+        for one in found:
+            yield point | {"model": one}
+
+
+def _identity(declared: str | None, settings: Settings, swept: set[str]) -> str:
+    """A server that moved, or takes more cells at once, continues the same arm."""
+    essence: dict[str, Any] = msgspec.to_builtins(settings)
+    if "parallel" not in swept:
+        del essence["parallel"]
+    for role in (essence, *essence["roles"].values()):
+        if not swept & {"backend", "backend.url"}:
+            role["backend"] = {key: value for key, value in role["backend"].items() if key != "url"}
+    text = msgspec.json.encode([declared, essence], order="sorted")
+    return blake2b(text, digest_size=6).hexdigest()
+
+
+def _chosen(point: Point, settings: Settings) -> dict[str, str]:
+    """The point as text. An option that this arm's plugin does not take is empty."""
+    chosen = {"context": str(settings.context)}
+    for key, value in point.items():
+        group, _, option = key.partition(".")
+        unused = group in keys.PLUGIN_GROUPS and option.partition(".")[0] not in {
+            "",
+            *getattr(settings, group),
+        }
+        text = f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
+        chosen[key] = "" if unused and value is not None else "null" if value is None else text
+    if "context" not in point and settings.preset:
+        del chosen["context"]
+    chosen.pop("repeats", None)
+    return chosen | {"tag": settings.tag}
+
+
+def _takes(settings: Settings, tasks: Sequence[Task], notices: set[str]) -> list[str]:
+    client = registry.clients[settings.client["name"]]
+    for kind in {task.kind for task in tasks} - {*client.kinds}:
+        notices.add(f"left out: client={client.name} cannot do {kind} tasks")
+    return [task.name for task in tasks if task.kind in client.kinds]

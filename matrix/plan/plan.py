@@ -1,0 +1,91 @@
+"""The whole sweep, planned before anything runs or is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from matrix.config.layers import Grid, declare
+from matrix.config.overrides import MAX_CELLS
+from matrix.errors import BadInput
+from matrix.evidence.manifest import Arm
+from matrix.plan import arms, tasks
+from matrix.plan.settings import folder_name
+from matrix.plan.tasks import Chosen
+from matrix.stats.protocol import validate
+from matrix.text import typed
+from matrix.types.protocol import Protocol
+from matrix.types.settings import Count
+
+MAX_ARMS = 20_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    sweep: str | None
+    arms: list[Arm]
+    tasks: dict[str, Chosen]
+    protocol: Protocol | None
+    hydra: dict[str, Any]
+    notices: list[str]
+
+    @property
+    def size(self) -> int:
+        return sum(sum(arm.tasks.values()) for arm in self.arms)
+
+
+async def make(overrides: Sequence[str]) -> Plan:
+    tasks.forget()
+    declared = declare(overrides)
+    chosen = {name: tasks.of_grid(grid) for name, grid in declared.grids.items()}
+    _check_size([(declared.grids[name], len(some)) for name, some in chosen.items()])
+    # One window for all kinds, so that a model is not loaded twice.
+    context = max(one.task.context for some in chosen.values() for one in some)
+
+    notices: set[str] = set()
+    planned: list[Arm] = []
+    for name, grid in declared.grids.items():
+        own = [one.task for one in chosen[name]]
+        planned += await arms.of_grid(name, grid, own, notices, context)
+    if not planned:
+        raise BadInput(f"nothing to run; {'; '.join(sorted(notices))}")
+    for grid in declared.grids.values():
+        arms.check_options_used(grid, planned)
+    arms.name(planned)
+
+    used = {name for arm in planned for name in arm.tasks}
+    plan = Plan(
+        sweep=None if declared.sweep is None else folder_name("sweep", declared.sweep),
+        arms=planned,
+        tasks={
+            one.task.name: one for some in chosen.values() for one in some if one.task.name in used
+        },
+        protocol=typed(declared.protocol, Protocol, "protocol") if declared.protocol else None,
+        hydra=declared.hydra,
+        notices=sorted(notices),
+    )
+    check_cells(plan.size)
+    if plan.protocol:
+        validate(plan.protocol, planned)
+    return plan
+
+
+def check_cells(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise BadInput(f"this sweep has {cells:,} cells or more; the limit is {MAX_CELLS:,}")
+
+
+def _check_size(grids: list[tuple[Grid, int]]) -> None:
+    """Refuse a huge sweep from its axes alone, before any of it is built."""
+    arm_count = cells = 0
+    for grid, task_count in grids:
+        axes = (
+            axis for key, axis in grid.items() if key != "repeats" and not tasks.is_task_key(key)
+        )
+        count = prod(len(axis.values) for axis in axes)
+        repeats = [value for value in grid["repeats"].values if "${" not in str(value)]
+        arm_count += count
+        cells += count * task_count * max(typed(repeats, list[Count], "repeats"), default=1)
+    check_cells(cells)
+    if arm_count > MAX_ARMS:
+        raise BadInput(f"this sweep has {arm_count:,} arms; the limit is {MAX_ARMS:,}")

@@ -1,0 +1,1 @@
+"""One scheduler: a policy makes batches, and workers run them. Start with `driver.py`."""

@@ -1,0 +1,80 @@
+"""A sweep that goes on must go on with the same tasks, models and clients."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from hashlib import blake2b
+
+import msgspec
+
+from matrix.errors import BadInput
+from matrix.evidence.ledger import Began, Frozen, Superseded
+from matrix.evidence.manifest import Manifest, PlannedTask
+from matrix.evidence.sweep import Sweep
+from matrix.types.protocol import Protocol
+
+
+def reconcile(
+    sweep: Sweep,
+    manifest: Manifest,
+    tasks: Mapping[str, PlannedTask],
+    began: Sequence[Began],
+    *,
+    rerun: bool,
+) -> None:
+    """Bring the manifest up to date, or refuse if finished cells ran on something else."""
+    changed_tasks = {
+        name: f"the task {name} has changed"
+        for name, task in tasks.items()
+        if name in manifest.tasks and manifest.tasks[name].facts.digest != task.facts.digest
+    }
+    before = {entry.arm: entry for entry in sweep.entries(Began)}
+    names = {arm.id: arm.name for arm in manifest.arms}
+    changed_arms = {
+        now.arm: f"{names[now.arm]}: {change}"
+        for now in began
+        if now.arm in before and (change := _change(before[now.arm], now))
+    }
+    if changed_tasks or changed_arms:
+        _supersede(sweep, manifest, changed_tasks, changed_arms, rerun=rerun)
+    manifest.tasks |= tasks
+    sweep.save(manifest)
+    for entry in began:
+        if entry.arm not in before or entry.arm in changed_arms:
+            sweep.note(entry)
+
+
+def freeze(sweep: Sweep, manifest: Manifest, protocol: Protocol | None) -> Protocol | None:
+    """Hash the protocol with the prompts and oracles. Any later difference is an amendment."""
+    latest = next(reversed(sweep.entries(Frozen)), None)
+    protocol = protocol or (latest.protocol if latest else None)
+    if protocol:
+        digests = sorted(task.facts.digest for task in manifest.tasks.values())
+        digest = blake2b(msgspec.json.encode((protocol, digests)), digest_size=16).hexdigest()
+        if not latest or latest.digest != digest:
+            sweep.note(Frozen(protocol, digest))
+    return protocol
+
+
+def _change(before: Began, now: Began) -> str | None:
+    if before.model_digest != now.model_digest:
+        return f"the model's digest was {before.model_digest}, and is {now.model_digest}"
+    if before.client_version != now.client_version:
+        return f"the client's version was {before.client_version}, and is {now.client_version}"
+    return None
+
+
+def _supersede(
+    sweep: Sweep, manifest: Manifest, tasks: dict[str, str], arms: dict[str, str], *, rerun: bool
+) -> None:
+    why = {cell.id: tasks.get(cell.task) or arms.get(cell.arm) for cell in manifest.cells()}
+    scored = [one for one in sweep.standing().values() if one.status in ("passed", "failed")]
+    if not (stale := {one.cell for one in scored if why.get(one.cell)}):
+        return
+    reasons = sorted({str(why[cell]) for cell in stale})
+    reason = "; ".join(reasons[:4]) + (f"; and {len(reasons) - 4} more" if reasons[4:] else "")
+    if not rerun:
+        raise BadInput(
+            f"{reason}. Old and new results must not be mixed.\nTo run those {len(stale)} cells "
+            f"again: matrix resume {shlex.quote(sweep.name)} --rerun-changed"
+        )
+    sweep.note(Superseded([one.name for one in sweep.stored() if one.cell in stale], reason))

@@ -1,0 +1,87 @@
+"""Runs what a sweep has pending, round by round, until its policy asks for no more."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
+
+from matrix import database, registry
+from matrix.evidence.changes import remove_tree
+from matrix.evidence.ledger import Skipped
+from matrix.evidence.manifest import Cell, Manifest
+from matrix.evidence.sweep import Sweep
+from matrix.measure.rows import Rows
+from matrix.plan.settings import servers
+from matrix.schedule import pool
+from matrix.schedule.batch import by_model
+from matrix.schedule.locks import holding
+from matrix.schedule.policy import Policy
+from matrix.schedule.progress import Progress
+from matrix.schedule.worker import Site
+from matrix.types.task import Task
+
+SCORED = ("passed", "failed")
+
+
+def pending(sweep: Sweep, manifest: Manifest) -> list[Cell]:
+    """The cells that have no score and are not skipped."""
+    settled = {cell for entry in sweep.entries(Skipped) for cell in entry.cells}
+    settled |= {cell for cell, one in sweep.standing().items() if one.status in SCORED}
+    return [cell for cell in manifest.cells() if cell.id not in settled]
+
+
+async def drive(
+    sweep: Sweep, manifest: Manifest, cells: list[Cell], tasks: Mapping[str, Task], policy: Policy
+) -> None:
+    async with AsyncExitStack() as stack:
+        for address in _addresses(manifest, cells):
+            await stack.enter_async_context(holding(address, f"the sweep {sweep.folder}"))
+        progress = stack.enter_context(Progress(manifest, cells))
+
+        def report(cell: Cell, rows: Rows, last: bool) -> None:
+            database.spool(sweep.folder.parent, rows)
+            progress.finished(cell, rows, last)
+
+        kept = {name: task.keep(sweep.kept(task.digest)) for name, task in tasks.items()}
+        site = Site(sweep, kept, stack.enter_context(_tidy(sweep, manifest)), report)
+        while cells:
+            standing = sweep.standing()
+            decision = policy(manifest, cells, {id: one.status for id, one in standing.items()})
+            if decision.skip:
+                sweep.note(Skipped([cell.id for cell in decision.skip], decision.reason))
+                progress.skipped(decision.skip, decision.reason)
+            tried = {one.cell: one.number for one in sweep.stored()}
+            lasted = await pool.run(by_model(manifest, decision.run, tried), site)
+            handled = {cell.id for cell in (*decision.run, *decision.skip)}
+            cells = [cell for cell in cells if cell.id not in handled] if lasted and handled else []
+
+
+def _addresses(manifest: Manifest, cells: list[Cell]) -> list[str]:
+    """In one order for everybody, so that two sweeps never wait for each other."""
+    busy = {cell.arm for cell in cells}
+    arms = [arm.settings for arm in manifest.arms if arm.id in busy]
+    roles = [role for settings in arms for role in (settings.agent, *settings.roles.values())]
+    found = {
+        registry.backends.build(server).address(role.model)
+        for role in roles
+        for server in servers(role.backend)
+    }
+    return sorted(filter(None, found))
+
+
+@contextmanager
+def _tidy(sweep: Sweep, manifest: Manifest) -> Iterator[Path]:
+    """The run's scratch folder. What a killed run left behind is put away first."""
+    scratch = Path(tempfile.gettempdir(), f"matrix-{manifest.uid}")
+
+    def put_away() -> None:
+        remove_tree(scratch)
+        for staged in sweep.running():
+            sweep.set_aside(staged)
+
+    put_away()
+    scratch.mkdir(mode=0o700)
+    try:
+        yield scratch
+    finally:
+        put_away()

@@ -1,0 +1,90 @@
+"""Checks all that a sweep needs before anything is written or any model time is spent."""
+
+import asyncio
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from matrix import registry
+from matrix.check import vet
+from matrix.errors import BadInput
+from matrix.evidence.ledger import Began
+from matrix.evidence.manifest import Arm, PlannedTask
+from matrix.plan.settings import servers
+from matrix.plan.tasks import Chosen
+from matrix.types.settings import Role
+
+log = logging.getLogger(__name__)
+
+
+class Models:
+    """Asks each server about each model once."""
+
+    def __init__(self) -> None:
+        self._digests: dict[bytes, str | None] = {}
+        self._names: dict[tuple[str, str], set[str]] = defaultdict(set)
+
+    async def digest(self, role: Role) -> str | None:
+        key = msgspec.json.encode((role.backend, role.model))
+        if key not in self._digests:
+            backends = [registry.backends.build(one) for one in servers(role.backend)]
+            found = {one.address(role.model): await one.identify(role.model) for one in backends}
+            if len(digests := set(found.values()) - {None}) > 1:
+                held = ", ".join(f"{digest} on {server}" for server, digest in found.items())
+                raise BadInput(f"{role.model} is not the same model on every server: {held}")
+            self._digests[key] = digest = next(iter(digests), None)
+            if digest:
+                self._names[role.backend["name"], digest].add(role.model)
+        return self._digests[key]
+
+    def flag_twins(self) -> None:
+        for (_, digest), names in self._names.items():
+            if len(names) > 1:
+                twins = " and ".join(sorted(names))
+                log.warning("%s have the same digest (%s): they are one model", twins, digest[:19])
+
+
+async def check_servers(arms: Sequence[Arm]) -> dict[str, str | None]:
+    """Each arm's model digest. A server that is down, or lacks a model, is bad input."""
+    models = Models()
+    digests = {}
+    for arm in arms:
+        digests[arm.id] = await models.digest(arm.settings.agent)
+        for role in arm.settings.roles.values():
+            await models.digest(role)
+    models.flag_twins()
+    return digests
+
+
+async def check_arms(arms: Sequence[Arm]) -> list[Began]:
+    digests = await check_servers(arms)
+    for choice in {msgspec.json.encode(arm.settings.sandbox) for arm in arms}:
+        registry.sandboxes.build(msgspec.json.decode(choice)).check()
+    choices = {arm.id: msgspec.json.encode(arm.settings.client) for arm in arms}
+    versions = {
+        choice: registry.clients.build(msgspec.json.decode(choice)).install().version
+        for choice in set(choices.values())
+    }
+    return [Began(arm.id, digests[arm.id], versions[choices[arm.id]]) for arm in arms]
+
+
+async def check_tasks(chosen: Mapping[str, Chosen], arms: Sequence[Arm]) -> dict[str, PlannedTask]:
+    """Test each oracle, once per content hash, in a jail if any arm has one."""
+    sandboxes = (registry.sandboxes.build(arm.settings.sandbox) for arm in arms)
+    sandbox = max(sandboxes, key=lambda one: one.confines)
+    cores = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def check(one: Chosen) -> PlannedTask:
+        async with cores:
+            found = await vet(one.task, sandbox)
+        facts = one.task.facts()
+        return PlannedTask(facts, one.source, found.proven, found.null_passed, found.null_score)
+
+    planned = dict(zip(chosen, await asyncio.gather(*map(check, chosen.values())), strict=True))
+    if unproven := [name for name, task in planned.items() if not task.proven]:
+        more = f" and {len(unproven) - 5} more" if unproven[5:] else ""
+        log.warning("unproven, for want of a solution: %s%s", ", ".join(unproven[:5]), more)
+    return planned

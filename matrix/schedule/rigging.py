@@ -1,0 +1,79 @@
+"""Loads a batch's models on one server, and makes each of its arms ready to run there."""
+
+import logging
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+import msgspec
+
+from matrix import registry, tags
+from matrix.cell.job import Rig
+from matrix.evidence.ledger import Loaded
+from matrix.evidence.sweep import Sweep
+from matrix.plan.settings import servers
+from matrix.schedule.batch import Batch
+from matrix.types.backend import Model
+from matrix.types.chat import Decoding
+from matrix.types.plugin import Choice
+from matrix.types.settings import Role, Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Rigging:
+    batch: Batch
+    server: Choice
+    sweep: Sweep
+    loads: AsyncExitStack
+    _models: dict[bytes, Model] = field(default_factory=dict)
+    _ignored: dict[tuple[Model, Decoding], dict[str, str]] = field(default_factory=dict)
+
+    async def rigs(self) -> dict[str, Rig]:
+        rigs = {id: await self._rig(settings) for id, settings in self.batch.arms.items()}
+        agent = await self._model(self.batch.agent)
+        await tags.warn(agent, {settings.tag for settings in self.batch.arms.values()})
+        return rigs
+
+    async def _rig(self, settings: Settings) -> Rig:
+        # The judge waits until the sweep is over, so that it causes no model swap.
+        roles = {"agent": settings.agent, **settings.roles}
+        roles.pop("judge", None)
+        models = {name: await self._model(role) for name, role in roles.items()}
+        ignored = {}
+        for name, role in roles.items():
+            prefix = "decoding" if name == "agent" else f"roles.{name}.decoding"
+            found = await self._prove(models[name], role.decoding)
+            ignored |= {f"{prefix}.{key}": why for key, why in found.items()}
+        client = registry.clients.build(settings.client)
+        sandbox = registry.sandboxes.build(settings.sandbox)
+        address = registry.backends.build(self.server).address(settings.model)
+        return Rig(settings, client, client.install(), sandbox, address, models, ignored)
+
+    async def _model(self, role: Role) -> Model:
+        """Roles that name the same model share one load."""
+        listed = servers(role.backend)
+        server = self.server if self.server in listed else listed[0]
+        key = msgspec.json.encode((server, role.model), order="sorted")
+        if key not in self._models:
+            backend = registry.backends.build(server)
+            model = await self.loads.enter_async_context(backend.load(role.model, role.context))
+            self.sweep.note(Loaded(backend.address(role.model), role.model, model.facts))
+            self._models[key] = model
+            _announce(role, model)
+        return self._models[key]
+
+    async def _prove(self, model: Model, decoding: Decoding) -> dict[str, str]:
+        if decoding.pinned() and (model, decoding) not in self._ignored:
+            self._ignored[model, decoding] = await model.ignored(decoding)
+        return self._ignored.get((model, decoding), {})
+
+
+def _announce(role: Role, model: Model) -> None:
+    facts = model.facts
+    if facts.load_s:
+        log.info("loaded %s in %.1f s", role.model, facts.load_s)
+    if facts.context and facts.context != role.context:
+        log.info("%s has a window of %d tokens, not %d", role.model, facts.context, role.context)
+    if facts.spill:
+        log.warning("%s: %s Its time-outs will be invalid, not failed.", role.model, facts.spill)

@@ -1,0 +1,94 @@
+"""Starts a sweep from a plan, or resumes one from its folder."""
+
+import logging
+import platform
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from secrets import token_hex
+
+from matrix import credentials, review
+from matrix.evidence.ledger import now
+from matrix.evidence.manifest import Arm, Manifest
+from matrix.evidence.sweep import Sweep
+from matrix.plan import arms, tasks
+from matrix.plan.plan import Plan, check_cells
+from matrix.plan.tasks import Chosen
+from matrix.schedule import continuity, driver, policy, readiness
+from matrix.schedule.locks import holding
+from matrix.types.protocol import Protocol
+
+log = logging.getLogger(__name__)
+
+
+def sweep_for(plan: Plan, results: Path) -> Sweep:
+    return Sweep(results / (plan.sweep or f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{token_hex(2)}"))
+
+
+async def run(plan: Plan, sweep: Sweep, command: str) -> None:
+    """Start the sweep, or continue and extend it if it exists."""
+    async with holding(f"the sweep {sweep.folder}", "another run"):
+        manifest = sweep.manifest() if sweep.exists() else _empty()
+        manifest.arms = _merged(manifest.arms, plan.arms)
+        check_cells(sum(sum(arm.tasks.values()) for arm in manifest.arms))
+        if (command := credentials.scrub(command)) not in manifest.commands:
+            manifest.commands.append(command)
+        await _go_on(sweep, manifest, plan.tasks, plan.protocol, rerun=False)
+
+
+async def resume(sweep: Sweep, *, rerun: bool) -> None:
+    async with holding(f"the sweep {sweep.folder}", "another run"):
+        tasks.forget()
+        await _go_on(sweep, sweep.manifest(), {}, None, rerun=rerun)
+
+
+async def _go_on(
+    sweep: Sweep,
+    manifest: Manifest,
+    chosen: Mapping[str, Chosen],
+    protocol: Protocol | None,
+    *,
+    rerun: bool,
+) -> None:
+    # A server is needed only for arms with work to do, or to see whether their model changed.
+    busy = {cell.arm for cell in driver.pending(sweep, manifest)}
+    needed = [arm for arm in manifest.arms if rerun or arm.id in busy]
+    began = await readiness.check_arms(needed)
+    earlier = {name: one for name, one in manifest.tasks.items() if name not in chosen}
+    chosen = {
+        name: Chosen(tasks.reload(name, one), one.source) for name, one in earlier.items()
+    } | dict(chosen)
+    fresh = {
+        name: one
+        for name, one in chosen.items()
+        if needed or one.task.digest != manifest.tasks[name].facts.digest
+    }
+    planned = await readiness.check_tasks(fresh, manifest.arms)
+
+    continuity.reconcile(sweep, manifest, planned, began, rerun=rerun)
+    protocol = continuity.freeze(sweep, manifest, protocol)
+    if cells := driver.pending(sweep, manifest):
+        log.info("sweep %s: %d cells to run", sweep.name, len(cells))
+        ready = {name: one.task for name, one in chosen.items()}
+        await driver.drive(sweep, manifest, cells, ready, policy.everything)
+    if any("judge" in arm.settings.roles for arm in manifest.arms):
+        await review.review(sweep)
+
+
+def _empty() -> Manifest:
+    return Manifest(
+        uid=token_hex(12), created=now(), machine=platform.node(), commands=[], arms=[], tasks={}
+    )
+
+
+def _merged(old: list[Arm], new: list[Arm]) -> list[Arm]:
+    merged = {arm.id: arm for arm in old}
+    for arm in new:
+        if earlier := merged.get(arm.id):
+            if earlier.settings.backend != arm.settings.backend:
+                log.info("%s goes on at %s", earlier.name, arm.settings.backend.get("url"))
+            more = {name: max(n, earlier.tasks.get(name, 0)) for name, n in arm.tasks.items()}
+            arm.tasks = earlier.tasks | more
+        merged[arm.id] = arm
+    arms.name(list(merged.values()))
+    return list(merged.values())

@@ -1,0 +1,148 @@
+"""Runs a batch's cells on one server, and keeps that server busy."""
+
+import asyncio
+import logging
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from matrix.cell.job import Job, Rig
+from matrix.cell.life import live
+from matrix.cell.seat import Seat
+from matrix.errors import BadInput
+from matrix.evidence.manifest import Cell
+from matrix.evidence.sweep import Sweep
+from matrix.measure.attempt import measure
+from matrix.measure.rows import Rows
+from matrix.schedule.batch import Batch
+from matrix.schedule.rigging import Rigging
+from matrix.types.backend import Model
+from matrix.types.chat import Refusal
+from matrix.types.plugin import Choice
+from matrix.types.record import Attempt, Exchange
+from matrix.types.task import Task
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 3  # of a cell, in one run
+UNANSWERED = 6  # attempts in a row without one reply, before the model is given up
+REVIVAL_S = 8  # how long a server that is down may take to come back
+
+
+class GivenUp(Exception):
+    """This server cannot run the batch. Its remaining cells stay in the queue."""
+
+    def __init__(self, why: str, *, down: bool = False) -> None:
+        super().__init__(why)
+        self.down = down
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the workers of one run share."""
+
+    sweep: Sweep
+    tasks: Mapping[str, Task]
+    scratch: Path
+    report: Callable[[Cell, Rows, bool], None]  # an attempt is complete; whether it is the last
+
+
+@dataclass
+class Queue:
+    """The cells of a batch that are still to run. Several workers may draw on it."""
+
+    batch: Batch
+    cells: deque[Cell]
+    attempts: Counter[str] = field(default_factory=Counter)  # in this run
+
+    def number(self, cell: Cell) -> int:
+        return self.batch.tried.get(cell.id, 0) + self.attempts[cell.id] + 1
+
+
+class Worker:
+    def __init__(self, queue: Queue, server: Choice, site: Site) -> None:
+        self._queue, self._server, self._site = queue, server, site
+        self._unanswered = 0
+
+    async def run(self) -> None:
+        """Load, drain the queue, and leave the server as it was found. Raises GivenUp."""
+        async with AsyncExitStack() as loads:
+            try:
+                rigs = await Rigging(
+                    self._queue.batch, self._server, self._site.sweep, loads
+                ).rigs()
+            except (Refusal, BadInput) as error:
+                raise GivenUp(f"cannot load {self._queue.batch.agent.model}: {error}") from None
+            try:
+                while self._queue.cells:  # a late retry may refill it
+                    await self._drain(rigs)
+            except ExceptionGroup as group:
+                raise group.exceptions[0] from None
+
+    async def _drain(self, rigs: dict[str, Rig]) -> None:
+        """While one cell talks, the next starts its client and earlier ones are graded."""
+        model = next(iter(rigs.values())).models["agent"]
+        seats = min(self._queue.batch.parallel, model.facts.slots or self._queue.batch.parallel)
+        if seats < self._queue.batch.parallel:
+            log.info("the server has %d slots, so parallel is %d", seats, seats)
+        slots, admission = asyncio.Semaphore(seats), asyncio.Semaphore(seats + 1)
+        unfinished = asyncio.Semaphore(seats + 1 + (os.cpu_count() or 1))
+        async with asyncio.TaskGroup() as group:
+            while True:
+                await unfinished.acquire()
+                await admission.acquire()
+                if not self._queue.cells:
+                    return
+                cell = self._queue.cells.popleft()
+                task = group.create_task(
+                    self._attempt(cell, rigs[cell.arm], Seat(slots, admission))
+                )
+                task.add_done_callback(lambda _: unfinished.release())
+
+    async def _attempt(self, cell: Cell, rig: Rig, seat: Seat) -> None:
+        site, queue = self._site, self._queue
+        number = queue.number(cell)
+        job = Job(cell, number, site.tasks[cell.task], rig, site.scratch / f"{cell.id}.{number}")
+        try:
+            folder, attempt, exchanges = await live(job, seat, site.sweep)
+        except asyncio.CancelledError:
+            queue.cells.appendleft(cell)  # another server may yet run it
+            raise
+        finally:
+            seat.leave()
+        queue.attempts[cell.id] += 1
+        again = _worth_retrying(attempt, exchanges) and queue.attempts[cell.id] < ATTEMPTS
+        site.report(cell, measure(folder.name, folder, attempt, exchanges), not again)
+        if again:
+            queue.cells.appendleft(cell)
+        await self._watch_server(rig, attempt, exchanges)
+
+    async def _watch_server(self, rig: Rig, attempt: Attempt, exchanges: list[Exchange]) -> None:
+        """A server that stays down must not burn through the remaining cells."""
+        if attempt.cause != "server_error":
+            self._unanswered = 0
+            return
+        for model in set(rig.models.values()):
+            if not await _revives(model):
+                raise GivenUp(f"{rig.server or 'the server'} is down: {attempt.reason}", down=True)
+        answered = any(one.reply and not one.refusal for one in exchanges)
+        self._unanswered = 0 if answered else self._unanswered + 1
+        if self._unanswered >= max(UNANSWERED, 2 * len(self._queue.batch.arms)):
+            raise GivenUp(f"{rig.settings.label} answers nothing: {attempt.reason}")
+
+
+def _worth_retrying(attempt: Attempt, exchanges: list[Exchange]) -> bool:
+    """Faults that may pass. A cut prompt or a rejected request would only happen again."""
+    rejected = any(one.refusal == "rejected" for one in exchanges)
+    return attempt.cause in ("server_error", "client_error") and not rejected
+
+
+async def _revives(model: Model) -> bool:
+    for _ in range(REVIVAL_S):
+        if await model.healthy():
+            return True
+        await asyncio.sleep(1)
+    return False

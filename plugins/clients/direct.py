@@ -1,0 +1,18 @@
+from typing import ClassVar
+
+from matrix import Client, Message, Request, Scene
+
+
+class Direct(Client):
+    """One request with no tools. With `best_of`, samples until the visible check passes."""
+
+    name = "direct"
+    kinds: ClassVar[tuple[str, ...]] = ("prompt",)
+    needs_tools = False
+
+    async def talk(self, scene: Scene) -> None:
+        request = Request((Message("user", (scene.task.prompt,)),))
+        for _ in range(scene.settings.best_of - 1):
+            if await scene.trial.accepts((await scene.ask(request)).text):
+                return
+        await scene.ask(request)

@@ -1,0 +1,50 @@
+"""One jailed shell for a whole episode, since a jail costs more to start than most commands."""
+
+import asyncio
+from contextlib import suppress
+from secrets import token_hex
+from shlex import quote
+
+from matrix import Jail
+from matrix.types.sandbox import Process
+
+COMMAND_S = 120
+KEPT_BYTES = 4 * 2**20  # half from the start of the output, half from its end
+TIMED_OUT, KILLED = 124, 137
+
+
+class JailedShell:
+    def __init__(self, jail: Jail) -> None:
+        self._jail = jail
+        self._process: Process | None = None
+        self._mark = token_hex(8)
+
+    async def start(self) -> Process:
+        self._process = self._process or await self._jail.start(["bash", "--norc", "-s"])
+        return self._process
+
+    async def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            await process.kill()
+
+    async def run(self, command: str) -> tuple[int, bytes]:
+        """The exit code and output. Each command has a subshell, so it leaves no state behind."""
+        process = await self.start()
+        line = f"(eval {quote(command)}) </dev/null 2>&1; printf '{self._mark}%03d' $?\n"
+        process.stdin.write(line.encode(errors="surrogateescape"))
+        output, mark = bytearray(), self._mark.encode()
+        code, note = TIMED_OUT, f"stopped after {COMMAND_S} seconds"
+        with suppress(TimeoutError):
+            async with asyncio.timeout(COMMAND_S):
+                while chunk := await process.stdout.read(2**16):
+                    output += chunk
+                    at = output.find(mark, max(0, len(output) - len(chunk) - len(mark) - 3))
+                    if 0 <= at <= len(output) - len(mark) - 3:
+                        return int(output[at + len(mark) :][:3]), bytes(output[:at])
+                    if len(output) > KEPT_BYTES:
+                        del output[KEPT_BYTES // 2 : -KEPT_BYTES // 4]
+            cap = f" at the limit on {process.capped}" if process.capped else ""
+            code, note = KILLED, f"the shell was killed{cap}"
+        await self.close()
+        return code, bytes(output) + f"\n[{note}]".encode()
