@@ -1,0 +1,89 @@
+"""What the jails of both sandboxes share: their folders, their variables and their PATH."""
+
+import asyncio
+import itertools
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from matrix import BadInput, Jail, Limits
+from matrix.types.sandbox import Finished
+
+from . import programs
+from .process import Child
+
+_numbers = itertools.count(1)
+
+
+class LocalJail(Jail):
+    def __init__(self, scratch: Path, workspace: str, limits: Limits) -> None:
+        if workspace.startswith("/") or ".." in PurePosixPath(workspace).parts:
+            raise BadInput(f"the workspace {workspace!r} would lie outside its folder")
+        self.limits = limits
+        self.scratch = scratch
+        self.shared = scratch / workspace
+        self.shared.mkdir(parents=True, exist_ok=True)
+        number = next(_numbers)
+        self.own_home, self.own_tmp = scratch / f"home-{number}", scratch / f"tmp-{number}"
+        self.own_home.mkdir()
+        self.own_tmp.mkdir()
+        self._env: dict[str, str] = {}
+        self._path: list[str] = []
+        self._python = programs.python()
+        self.admit(self._python)
+
+    @abstractmethod
+    def admit(self, program: programs.Program) -> None:
+        """Make a program's files visible."""
+
+    @abstractmethod
+    async def start(self, argv: Sequence[str], *, gateway: bool = False) -> Child: ...
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            found = programs.find(name)
+            for program in (found, *found.beside):
+                self.admit(program)
+                self._path.append(str(program.file.parent))
+
+    def setenv(self, env: Mapping[str, str]) -> None:
+        self._env.update(env)
+
+    def environment(self, tmp: str, last_on_path: Sequence[str] = ()) -> dict[str, str]:
+        chosen = (*self._path, str(self._python.file.parent))
+        first = [folder for folder in chosen if folder not in programs.SYSTEM_PATH]
+        path = ":".join(dict.fromkeys([*first, *programs.SYSTEM_PATH, *last_on_path]))
+        usual = {
+            "HOME": self.home.inside,
+            "PATH": path,
+            "TMPDIR": tmp,
+            "USER": "agent",
+            "LANG": "C.UTF-8",
+            "TERM": "dumb",
+        }
+        # So that a task can say `PATH: $HOME/venv/bin:$PATH`.
+        given = {
+            name: value.replace("$PATH", path)
+            .replace("$HOME", self.home.inside)
+            .replace("$WORKSPACE", self.workspace.inside)
+            for name, value in self._env.items()
+        }
+        return usual | given
+
+    async def run(self, argv: Sequence[str], *, timeout_s: float, stdin: bytes = b"") -> Finished:
+        process = await self.start(argv)
+        timed_out = False
+
+        def expire() -> None:
+            nonlocal timed_out
+            timed_out = True
+            process.stop()
+
+        timer = asyncio.get_running_loop().call_later(timeout_s, expire)
+        try:
+            finished = await process.finish(stdin)
+        finally:
+            timer.cancel()
+        return replace(finished, timed_out=timed_out)
