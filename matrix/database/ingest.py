@@ -8,9 +8,9 @@ import msgspec
 from duckdb import DuckDBPyConnection
 
 from matrix import registry
-from matrix.database import attempts, plans, schema
+from matrix.database import attempts, plans, protocols, schema
 from matrix.database.loader import Loader
-from matrix.database.records import PARTS, PLAN
+from matrix.database.records import PARTS, PLAN, PROTOCOL
 from matrix.database.schema import identifier, literal
 from matrix.errors import BadInput
 from matrix.evidence.sweep import Sweep
@@ -33,7 +33,7 @@ def _replace(loader: Loader, sweep: Sweep) -> list[str]:
     db, name = loader.db, literal(sweep.name)
     held: dict[str, str] = {}
     if db.execute(f"FROM store.sweeps WHERE sweep = {name}").fetchall():
-        for table in [*PLAN, "cells"]:
+        for table in [*PLAN, *PROTOCOL, "cells"]:
             db.execute(f"DELETE FROM store.{table} WHERE sweep = {name}")
         query = f"SELECT attempt, edition FROM store.attempts WHERE sweep = {name}"
         held = dict(db.execute(query).fetchall())
@@ -43,10 +43,11 @@ def _replace(loader: Loader, sweep: Sweep) -> list[str]:
         _forget(db, sweep, held)
         return [f"the sweep {sweep.name} is left out: {error}"] if sweep.exists() else []
     plans.load(loader, evidence)
+    damage = protocols.load(loader, evidence)
     editions = attempts.editions(evidence)
     _forget(db, sweep, [one for one, edition in held.items() if editions.get(one) != edition])
     lacking = [one for one in evidence.stored if held.get(one.name) != editions[one.name]]
-    damage = attempts.load(loader, evidence, lacking, editions)
+    damage += attempts.load(loader, evidence, lacking, editions)
     loader.flush()
     _fill_cells(db, sweep)
     return damage

@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from matrix.database.loader import Loader
 from matrix.database.records import ArmRow, LoadRow, PlanRow, ReviewRow, SweepRow, TaskRow
-from matrix.evidence.ledger import Entry, Loaded, Reviewed, Skipped
+from matrix.evidence.ledger import Entry, Frozen, Loaded, Reviewed, Skipped
 from matrix.evidence.manifest import Manifest
 from matrix.evidence.sweep import Stored, Sweep
+from matrix.stats.protocol import tiers
 
 E = TypeVar("E", bound=Entry)
 
@@ -35,12 +36,21 @@ def read(sweep: Sweep) -> Evidence:
 
 def load(loader: Loader, evidence: Evidence) -> None:
     manifest, shared = evidence.manifest, {"sweep": evidence.sweep.name}
-    loader.add("sweeps", shared, [SweepRow(manifest.created, manifest.machine, manifest.commands)])
+    loader.add("sweeps", shared, [_sweep(evidence)])
     loader.add("arms", shared, _arms(manifest))
     loader.add("tasks", shared, _tasks(manifest))
     loader.add("plan", shared, _cells(evidence))
     loader.add("loads", shared, _loads(evidence))
     loader.add("reviews", shared, _reviews(evidence))
+
+
+def _sweep(evidence: Evidence) -> SweepRow:
+    """Its tiers are those of the first protocol, so they cannot be fitted to the results."""
+    manifest, frozen = evidence.manifest, evidence.entries(Frozen)
+    cuts = tiers(frozen[0].protocol if frozen else None)
+    return SweepRow(
+        manifest.created, manifest.machine, manifest.commands, list(cuts), list(cuts.values())
+    )
 
 
 def _arms(manifest: Manifest) -> Iterator[ArmRow]:

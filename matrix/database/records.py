@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from matrix.measure.rows import CallRow, RequestRow, Rows
+from matrix.types.protocol import Protocol
 from matrix.types.record import Test
 from matrix.types.settings import Settings
 
@@ -19,6 +20,8 @@ class SweepRow(Struct):
     created: str
     machine: str
     commands: list[str]
+    tiers: list[str]  # the best first
+    cuts: list[float]  # the pass rate from which each holds
 
 
 class ArmRow(Struct):
@@ -74,6 +77,36 @@ class ReviewRow(Struct):
     comment: str
 
 
+class OfProtocol(OfSweep):
+    amendment: int  # 0 for the protocol as it was first frozen
+
+
+class ProtocolRow(Struct):
+    at: str
+    digest: str
+    changes: list[str]  # against the one before
+    question: str | None
+    rule: str
+    scope: str
+    margin: float
+    stop_early: bool
+    protocol: Protocol
+    tasks: list[str] | None  # those that it was frozen with
+    regraded: bool  # it is applied to the grades of later oracles
+
+
+class ComparisonRow(Struct):
+    position: int
+    subject: str  # the arms' ids
+    baseline: str
+
+
+class CriterionRow(Struct):
+    position: int  # 0 for the primary metric; the tie-breakers follow
+    metric: str
+    sign: int  # 1 if higher is better, -1 if lower is
+
+
 class Provenance(Struct):
     """How an attempt's rows came about."""
 
@@ -93,11 +126,19 @@ PLAN: dict[str, type[Struct]] = {
 }
 """Read again from the manifest and the ledger whenever a sweep changes."""
 
+PROTOCOL: dict[str, type[Struct]] = {
+    "protocols": ProtocolRow,
+    "comparisons": ComparisonRow,
+    "criteria": CriterionRow,
+}
+"""The same, for each time that a protocol was frozen."""
+
 PARTS: dict[str, type[Struct]] = {"requests": RequestRow, "tool_calls": CallRow, "tests": Test}
 """The lists in `Rows`."""
 
 TABLES: dict[str, tuple[type[Struct], ...]] = {
     **{name: (OfSweep, record) for name, record in PLAN.items()},
+    **{name: (OfProtocol, record) for name, record in PROTOCOL.items()},
     **{name: (OfAttempt, record) for name, record in PARTS.items()},
     "attempts": (OfSweep, OfAttempt, Provenance, Rows),
 }

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from functools import cache
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from msgspec import inspect
@@ -87,11 +87,11 @@ def blank() -> Path:
     path = folders.cache() / "database" / f"{digest()}.duckdb"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f"{path.name}.{os.getpid()}")
-        draft.unlink(missing_ok=True)
-        with attach(draft, "READ_WRITE") as db:
-            db.execute(_script())
-        draft.replace(path)
+        with TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            with attach(draft, "READ_WRITE") as db:
+                db.execute(_script())
+            draft.replace(path)
     return path
 
 

@@ -21,6 +21,7 @@ class Frozen(Entry):
 
     protocol: Protocol
     digest: str
+    tasks: dict[str, str] = {}  # their digests, by name
 
 
 class Loaded(Entry):

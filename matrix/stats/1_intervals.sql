@@ -1,8 +1,8 @@
--- 95% intervals.
+-- Intervals, which are all at 95%, and the distributions behind them.
 
 CREATE MACRO z95() AS 1.959963984540054::DOUBLE;
 
--- Student's t at 97.5%: a table, and then its series in 1/df, which is right to five places.
+-- Student's t at 97.5%: a table, and then its series in 1/df, which is right to four places.
 CREATE MACRO t95(df) AS CASE
     WHEN df < 1 THEN NULL
     WHEN df <= 8 THEN [
@@ -11,14 +11,21 @@ CREATE MACRO t95(df) AS CASE
     ELSE z95() + 2.372271 / df + 2.822499 / df ** 2 + 2.555850 / df ** 3 + 1.589534 / df ** 4
 END;
 
-CREATE MACRO wilson_bound(rate, n, z) AS
-    (rate + z * z / (2 * n) + z * sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))) / (1 + z * z / n);
+-- The chance that a standard normal lies further from 0 than z (Abramowitz and Stegun 26.2.17).
+CREATE MACRO normal_p(z) AS 2 * exp(-z * z / 2) / sqrt(2 * pi()) * list_dot_product(
+    [0.319381530, -0.356563782, 1.781477937, -1.821255978, 1.330274429]::DOUBLE[],
+    [(1 + 0.2316419 * abs(coalesce(z, 0))) ** -power FOR power IN [1, 2, 3, 4, 5]]
+);
+
+CREATE MACRO store.wilson_bound(rate, n, z) AS
+    (rate + z ** 2 / (2 * n) + z * sqrt(rate * (1 - rate) / n + (z / (2 * n)) ** 2))
+    / (1 + z ** 2 / n);
 
 CREATE MACRO wilson_low(rate, n) AS
-    CASE WHEN n > 0 THEN if(rate = 0, 0, wilson_bound(rate::DOUBLE, n, -z95())) END;
+    CASE WHEN n > 0 THEN if(rate = 0, 0, store.wilson_bound(rate::DOUBLE, n, -z95())) END;
 
 CREATE MACRO wilson_high(rate, n) AS
-    CASE WHEN n > 0 THEN if(rate = 1, 1, wilson_bound(rate::DOUBLE, n, z95())) END;
+    CASE WHEN n > 0 THEN if(rate = 1, 1, store.wilson_bound(rate::DOUBLE, n, z95())) END;
 
 CREATE MACRO wilson(passes, n) AS
     {low: wilson_low(passes / n, n), high: wilson_high(passes / n, n)};
@@ -32,3 +39,10 @@ CREATE MACRO effective_n(rate, variance, tasks, cells) AS CASE
         tasks, rate * (1 - rate) / (variance / tasks) * (t95(cells - 1) / t95(tasks - 1)) ** 2
     ))
 END;
+
+-- Sums in another order differ in their last bits, which must not break a tie.
+CREATE MACRO store.tidy(value) AS round(value, 12) + 0;
+
+-- Whether a metric lies between 0 and 1. `original_` ones are from before any regrading.
+CREATE MACRO store.is_bounded(metric) AS
+    metric IN ('passed', 'score', 'original_passed', 'original_score');

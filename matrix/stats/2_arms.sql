@@ -1,20 +1,119 @@
+-- One arm at a time. The task is the unit: every mean is a mean of task means.
+
+-- Each arm on each task, for the (sweep, metric) rows of the relation `wanted`.
+CREATE MACRO store.task_values(wanted) AS TABLE
+WITH asked AS (SELECT DISTINCT sweep, metric FROM query_table(wanted)),
+plugged AS (
+    SELECT key, metric, metrics[metric] AS value
+    FROM store.attempts
+    JOIN (FROM asked WHERE NOT store.is_bounded(metric) AND metric <> 'wall_s') USING (sweep)
+), observed AS (
+    SELECT sweep, arm_id, task, kind, metric,
+        if(starts_with(metric, 'original_'), coalesce(original_status, status), status) AS state,
+        CASE WHEN state IN ('passed', 'failed') THEN CASE metric
+            WHEN 'passed' THEN (state = 'passed')::DOUBLE
+            WHEN 'original_passed' THEN (state = 'passed')::DOUBLE
+            WHEN 'score' THEN score
+            WHEN 'original_score' THEN original_score
+            WHEN 'wall_s' THEN wall_s
+            WHEN 'review' THEN review
+            WHEN 'peak_vram_mb' THEN peak_vram_mb
+            ELSE plugged.value
+        END END AS value
+    FROM store.cells JOIN asked USING (sweep) LEFT JOIN plugged USING (key, metric)
+)
+SELECT sweep, arm_id, task, kind, metric, count(value) AS n, avg(value) AS mean,
+    var_pop(value) AS variance, min(value) AS smallest, max(value) AS largest,
+    count(*) FILTER (state IN ('pending', 'invalid', 'disqualified')) AS missing
+FROM observed GROUP BY ALL;
+
+-- Means and intervals of the same, pooled (`kind` is NULL) and for each kind of task.
+CREATE MACRO store.estimates(wanted) AS TABLE
+WITH summed AS (
+    SELECT sweep, arm_id, metric, kind, count(mean) AS tasks, sum(n)::BIGINT AS cells,
+        store.tidy(avg(mean)) AS average, var_samp(mean) AS spread, min(smallest) AS smallest
+    FROM store.task_values(wanted)
+    GROUP BY sweep, arm_id, metric, ROLLUP (kind)
+), sized AS (
+    SELECT *, store.is_bounded(metric) AND average BETWEEN 0 AND 1 AS bounded,
+        if(bounded, effective_n(average, spread, tasks, cells), NULL) AS n,
+        t95(tasks - 1) * sqrt(spread / tasks) AS reach
+    FROM summed
+)
+SELECT sweep, arm_id, metric, kind, tasks, cells, n AS effective_n, average AS mean,
+    CASE WHEN bounded THEN wilson_low(average, n)
+        WHEN smallest >= 0 AND reach > average THEN 0 ELSE average - reach END AS low,
+    if(bounded, wilson_high(average, n), average + reach) AS high
+FROM sized;
+
+CREATE MACRO estimate(measure, by_kind := false) AS TABLE
+WITH every AS (SELECT sweep, measure AS metric FROM store.sweeps)
+SELECT sweep, arm, e.* EXCLUDE (sweep, arm_id, effective_n), simulated
+FROM store.estimates(every) e JOIN store.arms USING (sweep, arm_id)
+WHERE (kind IS NOT NULL) = by_kind
+ORDER BY sweep, kind, position;
+
+CREATE VIEW task_results AS
+SELECT sweep, arm_id, arm, task, kind, family, count(passed) AS cells,
+    count(*) FILTER (passed) AS passes, avg(passed::INTEGER) AS rate,
+    avg(score) FILTER (passed IS NOT NULL) AS score,
+    avg(wall_s) FILTER (passed IS NOT NULL) AS wall_s,
+    count(*) AS planned,
+    count(*) FILTER (status = 'pending') AS pending,
+    count(*) FILTER (status = 'invalid') AS invalid,
+    count(*) FILTER (status = 'disqualified') AS disqualified,
+    count(*) FILTER (status = 'skipped') AS skipped,
+    simulated
+FROM store.cells GROUP BY ALL;
+
+CREATE MACRO store.tier_of(rate, names, cuts) AS
+    names[list_position([rate >= cut - 1e-9 FOR cut IN cuts], true)];
+
+-- Each arm over all its tasks (`kind` is NULL), and on each kind of task.
+CREATE VIEW store.standings AS
+WITH wanted AS (SELECT sweep, unnest(['passed', 'score']) AS metric FROM store.sweeps),
+estimated AS (FROM store.estimates(wanted)),
+offered AS (SELECT sweep, kind, count(*) AS offered FROM store.tasks GROUP BY ALL),
+counted AS (
+    SELECT sweep, arm_id, kind, list(DISTINCT kind).list_sort() AS kinds,
+        sum(COLUMNS('^(passes|pending|invalid|disqualified|skipped)$'))::BIGINT,
+        count(*) FILTER (cells > 0 OR skipped = planned) AS covered,
+        list_sum([one.offered FOR one IN list(DISTINCT {kind: kind, offered: offered})]) AS expected,
+        avg(passes / planned) AS at_worst, avg((passes + planned - cells) / planned) AS at_best,
+        avg(wall_s) AS wall_s
+    FROM task_results JOIN offered USING (sweep, kind)
+    GROUP BY sweep, arm_id, ROLLUP (kind)
+), joined AS (
+    SELECT c.*, rate.* EXCLUDE (sweep, arm_id, metric, kind) RENAME (mean AS rate),
+        score.mean AS score, score.low AS score_low, score.high AS score_high,
+        (expected - covered)::BIGINT AS lacking, lacking = 0 AND rate.tasks = expected AS ranked
+    FROM counted c
+    JOIN estimated rate ON (rate.sweep, rate.arm_id, rate.metric) = (c.sweep, c.arm_id, 'passed')
+        AND rate.kind IS NOT DISTINCT FROM c.kind
+    JOIN estimated score ON (score.sweep, score.arm_id, score.metric) = (c.sweep, c.arm_id, 'score')
+        AND score.kind IS NOT DISTINCT FROM c.kind
+)
+SELECT sweep, arm, kind, backend, model, client, tag, cells, passes, rate, low, high, score,
+    -- A tier must hold whichever way the cells without a verdict would have gone.
+    CASE WHEN lacking = 0
+        AND store.tier_of(at_worst, tiers, cuts) = store.tier_of(at_best, tiers, cuts)
+        THEN store.tier_of(rate, tiers, cuts) END AS tier,
+    CASE WHEN tier IS NOT NULL
+        THEN store.tier_of(low, tiers, cuts) <> store.tier_of(high, tiers, cuts) END AS uncertain,
+    CASE WHEN ranked
+        THEN rank() OVER (PARTITION BY sweep, kind, kinds, ranked ORDER BY rate DESC) END AS rank,
+    tasks, lacking, pending, invalid, disqualified, skipped, simulated, wall_s,
+    score_low, score_high, effective_n, kinds, to_json(params) AS params, sandbox, arm_id, position
+FROM joined
+JOIN store.arms USING (sweep, arm_id)
+JOIN (SELECT sweep, tiers, cuts FROM store.sweeps) USING (sweep);
+
 CREATE VIEW arms AS
-WITH per_task AS (
-    SELECT sweep, arm_id, task, count(passed) AS cells, count(*) FILTER (passed) AS passes,
-        avg(passed::INTEGER) AS rate, avg(score) FILTER (passed IS NOT NULL) AS score,
-        count(*) FILTER (status = 'pending') AS pending,
-        count(*) FILTER (status = 'invalid') AS invalid,
-        count(*) FILTER (status = 'disqualified') AS disqualified,
-        count(*) FILTER (status = 'skipped') AS skipped
-    FROM store.cells GROUP BY ALL
-), per_arm AS (
-    SELECT sweep, arm_id, sum(COLUMNS('^(cells|passes|pending|invalid|disqualified|skipped)$'))::BIGINT,
-        avg(rate) AS rate, avg(score) AS score, var_samp(rate) AS variance, count(rate) AS tasks
-    FROM per_task GROUP BY ALL
-), sized AS (SELECT *, effective_n(rate, variance, tasks, cells) AS n FROM per_arm)
-SELECT sweep, arm, backend, model, client, tag, cells, passes, rate,
-    wilson_low(rate, n) AS low, wilson_high(rate, n) AS high, score,
-    CASE WHEN pending + invalid + disqualified > 0 THEN NULL WHEN rate >= 26 / 30 THEN 'reliable'
-        WHEN rate >= 12 / 30 THEN 'sometimes' ELSE 'fails' END AS tier,
-    pending, invalid, disqualified, skipped, simulated
-FROM sized JOIN store.arms USING (sweep, arm_id) ORDER BY sweep, rate DESC, position;
+SELECT * EXCLUDE (kind) FROM store.standings WHERE kind IS NULL
+ORDER BY sweep, rank IS NULL, rate DESC, score DESC, position;
+
+CREATE VIEW arms_by_kind AS
+SELECT * EXCLUDE (kinds) FROM store.standings WHERE kind IS NOT NULL
+ORDER BY sweep, kind, rank IS NULL, rate DESC, score DESC, position;
+
+CREATE VIEW tiers AS SELECT sweep, unnest(tiers) AS tier, unnest(cuts) AS cut FROM store.sweeps;

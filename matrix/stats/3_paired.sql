@@ -1,0 +1,181 @@
+-- Two arms on the same tasks.
+
+-- The two-sided sign-flip test, for each `id` of the relation `differences` (id, d).
+-- It is exact, with no random draws: on a lattice, the sum of ±d has the characteristic function
+-- product(cos(k·angle)), and a Dirichlet kernel sums its mass between the two tails.
+-- Values that fit no coarse lattice are rounded to one with 8,192 steps in all, or 8 a task.
+CREATE MACRO sign_flip(differences) AS TABLE
+WITH sizes AS (
+    SELECT id, abs(d) AS size, count(*) AS times, sum(sign(d)) AS net
+    FROM query_table(differences) GROUP BY ALL
+), units AS (
+    SELECT id, greatest(
+        list_reduce(list(round(size * 720720)::HUGEINT), lambda a, b: gcd(a, b)) / 720720,
+        sum(size * times) / greatest(8192, 8 * sum(times))
+    ) AS unit
+    FROM sizes WHERE size > 0 GROUP BY id
+), steps AS (
+    SELECT id, round(size / unit)::BIGINT AS k, sum(times)::BIGINT AS times, sum(net) AS net
+    FROM sizes JOIN units USING (id) WHERE k > 0 GROUP BY ALL
+), totals AS (
+    SELECT id, sum(k * times)::BIGINT AS reach, abs(sum(k * net))::BIGINT AS seen,
+        sum(times) AS flips
+    FROM steps GROUP BY id HAVING seen > 0
+), waves AS (
+    SELECT id, product(cos(k * angle) ** times) * sin((seen - 0.5) * angle) / sin(angle / 2) AS mass
+    FROM (SELECT *, 2 * pi() * unnest(range(1, reach + 1)) / (2 * reach + 1) AS angle FROM totals)
+    JOIN steps USING (id) GROUP BY id, seen, angle
+), tails AS (
+    SELECT id, greatest(
+        store.tidy(1 - (2 * seen - 1 + 2 * fsum(mass)) / (2 * reach + 1)), 0.5 ** (flips - 1)
+    ) AS p
+    FROM waves JOIN totals USING (id) GROUP BY id, seen, reach, flips
+)
+SELECT id, coalesce(p, 1) AS p FROM (SELECT DISTINCT id FROM sizes) LEFT JOIN tails USING (id);
+
+-- The relation `pairs` has: pair, sweep, subject, baseline_sweep, baseline (the arms' ids), metric,
+-- and tasks (a list; NULL for all). `fill` 0 takes the cells as they are. Where some are missing,
+-- 1 counts them for the subject and -1 against it. A task that changed between sweeps is left out.
+CREATE MACRO store.task_differences(pairs) AS TABLE
+WITH chosen AS (FROM query_table(pairs)),
+wanted AS (SELECT unnest([sweep, baseline_sweep]) AS sweep, metric FROM chosen),
+valued AS (
+    SELECT v.*, digest FROM store.task_values(wanted) v JOIN store.tasks USING (sweep, task)
+), sides AS (
+    SELECT pair, p.metric, a.task, a, b
+    FROM chosen p
+    JOIN valued a ON (a.sweep, a.arm_id, a.metric) = (p.sweep, p.subject, p.metric)
+    JOIN valued b ON (b.sweep, b.arm_id, b.metric) = (p.baseline_sweep, p.baseline, p.metric)
+        AND (b.task, b.digest) = (a.task, a.digest)
+    WHERE p.tasks IS NULL OR list_contains(p.tasks, a.task)
+), filled AS (
+    SELECT pair, fill, metric, task, sum(a.missing + b.missing) OVER (PARTITION BY pair, fill) AS missing,
+        a.n + abs(fill) * a.missing AS n_a, b.n + abs(fill) * b.missing AS n_b,
+        coalesce(a.n * a.mean, 0) + if(fill = 1, a.missing, 0) AS sum_a,
+        coalesce(b.n * b.mean, 0) + if(fill = -1, b.missing, 0) AS sum_b,
+        coalesce(a.n * (a.variance + a.mean ** 2), 0) + coalesce(b.n * (b.variance + b.mean ** 2), 0)
+            + CASE fill WHEN 1 THEN a.missing WHEN -1 THEN b.missing ELSE 0 END AS squares,
+        if(fill <> 0 AND a.missing + b.missing > 0, 1,
+            greatest(a.largest, b.largest) - least(a.smallest, b.smallest)) AS span
+    FROM sides, unnest([0, 1, -1]) fills(fill)
+    WHERE fill = 0 OR store.is_bounded(metric) AND pair IN (
+        SELECT pair FROM sides WHERE a.missing + b.missing > 0
+    )
+)
+SELECT pair, fill, metric, task, missing::BIGINT AS missing, n_a, n_b,
+    sum_a / nullif(n_a, 0) AS mean_a, sum_b / nullif(n_b, 0) AS mean_b,
+    store.tidy(mean_a - mean_b) AS d,
+    -- If the arms were alike, this task's cells could be dealt to them at random.
+    greatest(0, squares - (sum_a + sum_b) ** 2 / (n_a + n_b)) / (n_a + n_b - 1)
+        * (1 / n_a + 1 / n_b) AS dealt_variance,
+    span * (1 / n_a + 1 / n_b) AS step
+FROM filled;
+
+-- The statistics of each pair and fill. `pairs` also has `shift`, the difference that is tested for.
+CREATE MACRO store.paired(pairs) AS TABLE
+WITH by_task AS (
+    FROM store.task_differences(pairs) JOIN (SELECT pair, shift FROM query_table(pairs)) USING (pair)
+), shifted AS (
+    SELECT {pair: pair, fill: fill} AS id, store.tidy(d - shift) AS d FROM by_task WHERE d IS NOT NULL
+), summed AS (
+    SELECT pair, fill, metric, shift, missing, count(d) AS tasks,
+        store.tidy(avg(mean_a) FILTER (d IS NOT NULL)) AS subject_mean,
+        store.tidy(avg(mean_b) FILTER (d IS NOT NULL)) AS baseline_mean,
+        count(*) FILTER (d > 0) AS gained, count(*) FILTER (d < 0) AS lost,
+        store.tidy(avg(d)) AS difference, avg(d * d) AS square, var_samp(d) AS variance,
+        max(abs(d)) AS largest, bool_or(n_a + n_b > 2) FILTER (d IS NOT NULL) AS repeated,
+        sqrt(sum(dealt_variance) FILTER (d IS NOT NULL)) / tasks AS dealt_error,
+        coalesce(avg(step) FILTER (d IS NOT NULL AND step > 0), 0) / (2 * tasks) AS continuity
+    FROM by_task GROUP BY pair, fill, metric, shift, missing
+), centred AS (
+    -- Bonett and Price: one more task gained and one more lost, so that few tasks never look exact.
+    SELECT *, store.is_bounded(metric) AS bounded,
+        CASE WHEN NOT bounded THEN 0 WHEN metric LIKE '%passed' OR largest = 0 THEN 1
+            ELSE largest END AS pseudo,
+        if(bounded, difference * tasks / (tasks + 2), difference) AS centre,
+        t95(tasks - 1) * sqrt(if(bounded,
+            ((tasks * square + 2 * pseudo ** 2) / (tasks + 2) - centre ** 2) / (tasks + 2),
+            variance / tasks)) AS reach,
+        if(bounded, 1, 'infinity'::DOUBLE) AS bound,
+        if(repeated AND dealt_error > 1e-9, z95() * dealt_error + continuity, NULL) AS these_reach,
+        (z95() + 0.841621) ** 2 * square AS noise
+    FROM summed
+)
+SELECT pair, fill, tasks, missing, subject_mean, baseline_mean, gained, lost, difference,
+    CASE WHEN reach IS NOT NULL THEN greatest(-bound, least(difference, centre - reach)) END AS low,
+    CASE WHEN reach IS NOT NULL THEN least(bound, greatest(difference, centre + reach)) END AS high,
+    p,
+    CASE WHEN these_reach IS NOT NULL THEN greatest(-bound, difference - these_reach) END AS these_low,
+    CASE WHEN these_reach IS NOT NULL THEN least(bound, difference + these_reach) END AS these_high,
+    CASE WHEN these_reach IS NOT NULL THEN
+        least(1, normal_p(greatest(0, abs(difference - shift) - continuity) / dealt_error))
+        WHEN repeated THEN 1 END AS these_p,
+    -- For an 80% chance of telling the arms apart, if the tasks to come are like those so far.
+    CASE WHEN difference <> 0 THEN greatest(1, try_cast(ceil(
+        (noise + sqrt(noise ** 2 + 8 * (z95() * difference * pseudo) ** 2)) / (2 * difference ** 2)
+    ) AS BIGINT) - tasks) END AS more_tasks
+FROM centred LEFT JOIN sign_flip(shifted) ON id = {pair: pair, fill: fill};
+
+-- 1 if the difference is surely above `above`, -1 if it is surely below `below`, and otherwise 0.
+CREATE MACRO store.side(low, high, p, above, below) AS
+    CASE WHEN p < 0.05 AND low > above THEN 1 WHEN p < 0.05 AND high < below THEN -1 ELSE 0 END;
+
+-- Aggregates the sides of a pair's fills: NULL unless it is the same however missing cells count.
+CREATE MACRO store.agreed(side, missing) AS
+    CASE WHEN min(side) = max(side) AND (max(missing) = 0 OR count(*) = 3) THEN min(side) END;
+
+CREATE MACRO store.outcome(side) AS coalesce(['lower', 'tie', 'higher'][side + 2], 'undecided');
+
+-- One row for each pair: its figures as they are, and what holds whatever the missing cells hold.
+CREATE MACRO store.compared(pairs) AS TABLE
+WITH tested AS (FROM store.paired(pairs)),
+decided AS (
+    SELECT pair, store.agreed(store.side(low, high, p, 0, 0), missing) AS side,
+        store.agreed(store.side(these_low, these_high, these_p, 0, 0), missing) AS these_side
+    FROM tested GROUP BY pair
+)
+SELECT t.* EXCLUDE (fill, these_low, these_high, these_p, more_tasks),
+    store.outcome(if(tasks > 0, side, NULL)) AS outcome,
+    these_low, these_high, these_p,
+    CASE WHEN these_p IS NOT NULL THEN store.outcome(these_side) END AS these_outcome,
+    CASE WHEN outcome = 'tie' THEN more_tasks END AS more_tasks
+FROM tested t JOIN decided USING (pair) WHERE fill = 0;
+
+CREATE MACRO store.arm_named(in_sweep, name) AS coalesce(
+    (SELECT any_value(a.arm_id) FROM store.arms a WHERE a.sweep = in_sweep AND a.arm = name),
+    error(format('the sweep {} has no arm {}; see the view arms', in_sweep, name))
+);
+
+CREATE MACRO store.named_pair(one, other, measure, in_sweep, other_sweep) AS TABLE
+SELECT 1 AS pair, ours AS sweep, store.arm_named(ours, one) AS subject, theirs AS baseline_sweep,
+    store.arm_named(theirs, other) AS baseline, measure AS metric, NULL::VARCHAR[] AS tasks, 0 AS shift
+FROM (SELECT coalesce(in_sweep, latest()) AS ours, coalesce(other_sweep, in_sweep, latest()) AS theirs);
+
+-- Any two arms, by name, in the latest sweep unless others are given.
+CREATE MACRO compare(one, other, measure := 'passed', in_sweep := NULL, other_sweep := NULL)
+AS TABLE
+WITH named AS (FROM store.named_pair(one, other, measure, in_sweep, other_sweep))
+SELECT * EXCLUDE (pair) FROM store.compared(named);
+
+CREATE MACRO compare_tasks(one, other, measure := 'passed', in_sweep := NULL, other_sweep := NULL)
+AS TABLE
+WITH named AS (FROM store.named_pair(one, other, measure, in_sweep, other_sweep))
+SELECT task, mean_a AS subject_mean, mean_b AS baseline_mean, d AS difference,
+    n_a AS subject_cells, n_b AS baseline_cells
+FROM store.task_differences(named) WHERE fill = 0 ORDER BY d, task;
+
+-- Each sweep's best arm against each other ranked arm, on passes.
+CREATE VIEW leads AS
+WITH ranked AS (
+    SELECT sweep, arm, arm_id, kinds, simulated,
+        row_number() OVER (PARTITION BY sweep, kinds ORDER BY rank, score DESC, position) AS place
+    FROM arms WHERE rank IS NOT NULL
+), led AS (
+    SELECT sweep || '/' || other.arm_id AS pair, sweep, best.arm_id AS subject,
+        sweep AS baseline_sweep, other.arm_id AS baseline, 'passed' AS metric,
+        NULL::VARCHAR[] AS tasks, 0 AS shift, best.arm AS leader, other.arm, other.place,
+        best.simulated OR other.simulated AS simulated
+    FROM ranked best JOIN ranked other USING (sweep, kinds) WHERE best.place = 1 AND other.place > 1
+)
+SELECT sweep, leader, arm, c.* EXCLUDE (pair), simulated
+FROM store.compared(led) c JOIN led USING (pair) ORDER BY sweep, leader, place;

@@ -1,0 +1,80 @@
+-- The protocol, applied. Amendment 0 is the protocol as it was first frozen.
+
+CREATE VIEW protocols AS
+SELECT p.* EXCLUDE (tasks, regraded) REPLACE (p."at"::TIMESTAMP AS "at"), (
+    SELECT count(DISTINCT cell) FROM store.attempts a
+    WHERE a.sweep = p.sweep AND a.started::TIMESTAMP < p."at"::TIMESTAMP
+) AS cells_before
+FROM store.protocols p ORDER BY sweep, amendment;
+
+CREATE VIEW store.declared AS
+SELECT concat_ws('/', sweep, amendment, position) AS pair, c.*, sweep AS baseline_sweep,
+    if(store.is_bounded(k.metric) AND NOT regraded, 'original_', '') || k.metric AS metric,
+    k.metric AS "primary", k.sign, tasks, rule, scope, margin, k.sign * least(margin, 0) AS shift
+FROM store.comparisons c
+JOIN store.protocols USING (sweep, amendment)
+JOIN (SELECT * EXCLUDE (position) FROM store.criteria WHERE position = 0) k USING (sweep, amendment);
+
+CREATE VIEW verdicts AS
+WITH declared AS (FROM store.declared),
+tested AS (FROM store.paired(declared)),
+scoped AS (
+    -- Holm's correction needs every pair in every fill, also those that miss nothing.
+    SELECT d.pair, sweep, amendment, way AS fill, missing, sign, margin, rule, difference, t.tasks,
+        scope = 'these_tasks' AND these_p IS NOT NULL AS these,
+        if(these, these_low, low) AS low, if(these, these_high, high) AS high,
+        coalesce(if(these, these_p, p), 1) AS p
+    FROM declared d JOIN tested t USING (pair), unnest([0, 1, -1]) ways(way)
+    WHERE t.fill = if(missing = 0, 0, way)
+), stepped AS (
+    SELECT *, p * (count(*) OVER family + 1 - row_number() OVER (family ORDER BY p)) AS step
+    FROM scoped WINDOW family AS (PARTITION BY sweep, amendment, fill)
+), judged AS (
+    SELECT *, least(1, max(step) OVER (PARTITION BY sweep, amendment, fill ORDER BY p)) AS p_holm,
+        if(sign = 1, margin, abs(margin)) AS above, if(sign = 1, -abs(margin), -margin) AS below,
+        CASE WHEN tasks = 0 THEN NULL
+            WHEN rule = 'greater' THEN sign * store.side(difference, difference, 0, above, below)
+            ELSE sign * store.side(low, high, p_holm, above, below) END AS side
+    FROM stepped
+), decided AS (
+    SELECT pair, if(count(side) = count(*), store.agreed(side, missing), NULL) AS agreed,
+        any_value(COLUMNS('^(low|high|p|p_holm)$')) FILTER (fill = 0)
+    FROM judged GROUP BY pair
+)
+SELECT d.sweep, amendment, a.arm AS subject, b.arm AS baseline,
+    coalesce(['REFUTED', 'NULL', 'SUPPORTED'][agreed + 2], 'WITHHELD') AS verdict,
+    "primary" AS metric, if(sign = 1, 'higher', 'lower') AS direction, subject_mean, baseline_mean,
+    difference, v.low, v.high, v.p, p_holm, coalesce(t.tasks, 0) AS tasks, gained, lost, missing,
+    these_low, these_high, these_p, if(agreed = 0, more_tasks, NULL) AS more_tasks,
+    a.simulated OR b.simulated AS simulated
+FROM declared d
+LEFT JOIN decided v USING (pair)
+LEFT JOIN (FROM tested WHERE fill = 0) t USING (pair)
+JOIN store.arms a ON (a.sweep, a.arm_id) = (d.sweep, d.subject)
+JOIN store.arms b ON (b.sweep, b.arm_id) = (d.sweep, d.baseline)
+ORDER BY d.sweep, amendment, d.position;
+
+-- Which arm each tie-breaker prefers. It is `backwards` if, over all pairs of arms in the sweep,
+-- it prefers the arm with the lower pass rate more often than the other.
+CREATE VIEW tiebreaks AS
+WITH breakers AS (FROM store.criteria WHERE position > 0),
+wanted AS (SELECT sweep, unnest([metric, 'passed']) AS metric FROM breakers),
+means AS (SELECT sweep, arm_id, metric, mean FROM store.estimates(wanted) WHERE kind IS NULL),
+rated AS (
+    SELECT m.*, r.mean AS rate, arm
+    FROM means m JOIN means r USING (sweep, arm_id) JOIN store.arms USING (sweep, arm_id)
+    WHERE r.metric = 'passed'
+), agreement AS (
+    SELECT sweep, metric, sum(sign(a.mean - b.mean) * sign(a.rate - b.rate)) AS concordance
+    FROM rated a JOIN rated b USING (sweep, metric) GROUP BY ALL
+)
+SELECT k.sweep, k.amendment, a.arm AS subject, b.arm AS baseline, k.position, k.metric,
+    if(k.sign = 1, 'higher', 'lower') AS direction, a.mean AS subject_mean, b.mean AS baseline_mean,
+    CASE k.sign * sign(a.mean - b.mean) WHEN 1 THEN a.arm WHEN -1 THEN b.arm END AS prefers,
+    coalesce(k.sign * concordance < 0, false) AS backwards
+FROM breakers k
+JOIN store.comparisons c USING (sweep, amendment)
+JOIN agreement USING (sweep, metric)
+JOIN rated a ON (a.sweep, a.arm_id, a.metric) = (k.sweep, c.subject, k.metric)
+JOIN rated b ON (b.sweep, b.arm_id, b.metric) = (k.sweep, c.baseline, k.metric)
+ORDER BY k.sweep, k.amendment, c.position, k.position;

@@ -1,0 +1,32 @@
+"""Whether a plan is large enough for any outcome to be significant."""
+
+from math import comb, floor, log2
+
+from matrix.types.protocol import Protocol
+
+ALPHA = 0.05
+
+
+def warning(
+    tasks: int, repeats: int, arms: int, protocol: Protocol | None, comparisons: int | None = None
+) -> str | None:
+    """`comparisons` counts the pairs of arms that the protocol declares, where that is known."""
+    if arms < 2:
+        return None
+    if comparisons is None and protocol:
+        comparisons = len(protocol.comparisons) + (protocol.subject is not None)
+    level = ALPHA / (comparisons or 1)
+    # The best outcome: one arm passes everything and the other nothing.
+    needed = floor(log2(2 / level)) + 1
+    these_tasks = repeats > 1 and 2 / level < comb(2 * repeats, repeats) ** min(tasks, needed)
+    if tasks >= needed or (these_tasks and protocol and protocol.scope == "these_tasks"):
+        return None
+    size = f"{tasks} task{'s' * (tasks != 1)}"
+    corrected = f" after correcting for {comparisons} comparisons" if level < ALPHA else ""
+    advice = f"that takes at least {needed} tasks{corrected}"
+    if these_tasks:
+        return (
+            f"with {size} no outcome could be significant on tasks like these: {advice}. "
+            "Repeats can settle only these very tasks."
+        )
+    return f"with {size} no outcome could be significant: {advice}."
