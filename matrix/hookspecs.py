@@ -10,6 +10,8 @@ import pluggy
 if TYPE_CHECKING:
     from matrix.types.backend import Backend
     from matrix.types.client import Client
+    from matrix.types.metric import Metric
+    from matrix.types.parser import Parser
     from matrix.types.sandbox import Sandbox
     from matrix.types.task import TaskSource
 
@@ -48,12 +50,12 @@ def register_customers() -> Iterable[Any]:
 
 
 @hookspec
-def register_parsers() -> Iterable[Any]:
+def register_parsers() -> Iterable[Parser]:
     """Readers of tool calls that a model wrote as text. All of them see every reply."""
     raise NotImplementedError
 
 
 @hookspec
-def register_metrics() -> Iterable[Any]:
+def register_metrics() -> Iterable[Metric]:
     """Numbers measured from a cell's evidence. Each becomes a column of `cells`."""
     raise NotImplementedError

@@ -18,6 +18,8 @@ from matrix.errors import unknown
 from matrix.text import typed
 from matrix.types.backend import Backend
 from matrix.types.client import Client
+from matrix.types.metric import Metric
+from matrix.types.parser import Parser
 from matrix.types.plugin import Choice
 from matrix.types.sandbox import Sandbox
 from matrix.types.task import TaskSource
@@ -66,8 +68,8 @@ clients = Catalogue[Client]("client", "register_clients")
 tasks = Catalogue[TaskSource]("task", "register_tasks")
 sandboxes = Catalogue[Sandbox]("sandbox", "register_sandboxes")
 customers = Catalogue[Any]("customer", "register_customers")
-parsers = Shelf[Any]("parser", "register_parsers")
-metrics = Shelf[Any]("metric", "register_metrics")
+parsers = Shelf[Parser]("parser", "register_parsers")
+metrics = Shelf[Metric]("metric", "register_metrics")
 
 
 @cache

@@ -31,6 +31,8 @@ class CallRow(Struct):
     channel: str  # native or text
     result: str | None
     error: str | None
+    malformed: str | None = None  # bad_json, unknown_tool or against_schema
+    reach: str | None = None  # what a refused call, or one for a missing file, was after
 
 
 class Rows(Struct, kw_only=True):
@@ -61,6 +63,7 @@ class Rows(Struct, kw_only=True):
     truncation_check: str
     spilled: bool
     peak_vram_mb: float | None
+    garbled_forms: str | None = None  # JSON: each misspelling of the run folder, with its count
     metrics: dict[str, float | None]
     metric_errors: dict[str, str]
     requests: list[RequestRow]

@@ -1,1 +1,13 @@
-"""The built-in metrics."""
+"""Metrics, one file per subject. Each is a column of `cells`."""
+
+from matrix import Metric, hookimpl
+
+
+@hookimpl
+def register_metrics() -> list[Metric]:
+    from . import answers, calls, run_folder, speed, tokens, turns
+
+    subjects = (turns, calls, tokens, speed, run_folder, answers)
+    return [
+        one for subject in subjects for one in vars(subject).values() if isinstance(one, Metric)
+    ]

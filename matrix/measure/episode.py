@@ -1,0 +1,159 @@
+"""Reads the gateway's record as turns and tool calls, each call with its result."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from matrix import registry
+from matrix.errors import BadInput
+from matrix.parsing.asides import split_reasoning
+from matrix.parsing.calls import Scan, as_call
+from matrix.parsing.endings import ending
+from matrix.parsing.schemas import fits
+from matrix.types.chat import Call, Message, Reply, Tool
+from matrix.types.client import Client, ToolError
+from matrix.types.episode import Episode, Turn, Use
+from matrix.types.record import Attempt, Exchange
+
+NO_SUCH_FILE = re.compile(r": No such file or directory$|\[Errno 2\] No such file", re.MULTILINE)
+GLANCE = 2000  # errors stand at a result's start or its end
+
+
+def read_episode(folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) -> Episode:
+    client = _client(attempt)
+    agent = [exchange for exchange in exchanges if exchange.role == "agent"]
+    turns: list[Turn] = []
+    waiting: list[Use] = []
+    for exchange in exchanges:
+        if exchange.role == "agent" and waiting:
+            waiting = _answer(waiting, exchange.request.messages, client)
+        if exchange.reply is None or exchange.refusal:
+            continue
+        if exchange.role == "agent" and exchange.purpose == "turn":
+            turns.append(_turn(exchange, exchange.reply, client))
+            waiting += [call for call in turns[-1].calls if call.delivered]
+        elif exchange.role == "shim" and client.reads_text_calls and turns and not turns[-1].calls:
+            turns[-1].calls = _own_calls(turns[-1].exchange.n, Scan(exchange.reply.text, ()))
+            waiting += turns[-1].calls
+    final = _final(turns, attempt)
+    said = final.reply.text if final and not final.calls else ""
+    ended = ending(said) if split_reasoning(said)[1].strip() else None
+    calls = [call for turn in turns for call in turn.calls]
+    return Episode(attempt, folder, exchanges, agent, turns, calls, final, ended, client.errors)
+
+
+def _client(attempt: Attempt) -> Client:
+    """The attempt's client, or one that says nothing if its plugin is gone."""
+    choice = attempt.settings.client
+    try:
+        return registry.clients.build(choice) if choice["name"] in registry.clients else Client()
+    except BadInput:
+        return Client()
+
+
+def _final(turns: Sequence[Turn], attempt: Attempt) -> Turn | None:
+    if attempt.settings.best_of > 1 and attempt.talk:
+        chosen = [turn for turn in turns if turn.reply.text == attempt.talk.reply]
+        turns = chosen or turns
+    return turns[-1] if turns else None
+
+
+def _turn(exchange: Exchange, reply: Reply, client: Client) -> Turn:
+    n, tools = exchange.n, exchange.request.tools
+    calls = [_use(n, call, tools, native=True, delivered=True) for call in reply.calls]
+    refused = max(reply.unparsed_calls, reply.finish == "malformed")
+    if not (tools or client.reads_text_calls):
+        return Turn(exchange, reply, calls, refused)
+    turn = Turn(exchange, reply, calls, refused)
+    if exchange.repaired:
+        calls += [_use(n, call, tools, native=False, delivered=True) for call in exchange.repaired]
+    elif reply.text:
+        scan = Scan(reply.text, tools)
+        if not tools:
+            calls += _own_calls(n, scan)
+        else:
+            written = [
+                _use(n, call, tools, False, client.reads_text_calls) for call in scan.calls()
+            ]
+            native = [(call.name, call.values) for call in calls]
+            calls += [call for call in written if (call.name, call.values) not in native]
+            turn.broken = max(refused, len(scan.broken))
+    if not calls:
+        turn.stranded = _stranded(reply, tools)
+    return turn
+
+
+def _own_calls(n: int, scan: Scan) -> list[Use]:
+    """A client that lists its tools in its prompt may have any name on offer."""
+    whole = [call for call in scan.broken if call.arguments is not None and call.name != "noop"]
+    return [_use(n, as_call(call), (), native=False, delivered=True) for call in whole]
+
+
+def _use(n: int, call: Call, tools: Sequence[Tool], native: bool, delivered: bool) -> Use:
+    channel = "native" if native else "text"
+    use = Use(n, call.id, call.name, call.arguments, {}, channel, delivered)  # type: ignore[arg-type]
+    tool = next((tool for tool in tools if tool.name == call.name), None)
+    try:
+        use.values = msgspec.json.decode(call.arguments, type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        use.flaw = "bad_json"
+    if tool is None and (tools or native):
+        use.flaw = "unknown_tool"
+    elif tool and not use.flaw and not fits(use.values, tool.parameters):
+        use.flaw = "against_schema"
+    if use.flaw and delivered:
+        use.error = "unknown_tool" if use.flaw == "unknown_tool" else "bad_arguments"
+    return use
+
+
+def _stranded(reply: Reply, tools: Sequence[Tool]) -> int:
+    """A call that was only mused upon, before a real answer, is not stranded."""
+    inline, said = split_reasoning(reply.text)
+    if not (reply.reasoning or inline):
+        return 0
+    scan = Scan(reply.reasoning + inline, tools, in_reasoning=True)
+    needed = scan.found and (not said.strip() or ending(said) == "abandoned")
+    return len(scan.found) if needed else 0
+
+
+def _answer(waiting: list[Use], messages: Sequence[Message], client: Client) -> list[Use]:
+    """Give calls the results that a request brings, and return those still without one."""
+    start = len(messages)
+    while start and messages[start - 1].role != "assistant":
+        start -= 1
+    news = messages[start:] if start else ()
+    latest = [call for call in waiting if call.request == waiting[-1].request]
+    results = [message for message in news if message.role == "tool"]
+    by_id = {call.id: call for call in waiting}
+    if any(result.call_id in by_id for result in results) and len(by_id) >= len(latest):
+        pairs = [(by_id[one.call_id], one) for one in results if one.call_id in by_id]
+    elif client.reads_text_calls and not results and news:
+        pairs = [(call, news[0]) for call in latest[:1]]  # all results come as one user message
+    else:  # some clients rewrite ids, and some dialects have none
+        pairs = list(zip(latest, results, strict=True)) if len(latest) == len(results) else []
+    for call, result in pairs:
+        call.result = result.text
+        # A client may make sense of arguments that are against the schema.
+        if not call.flaw or (call.flaw == "against_schema" and "bad_arguments" in client.errors):
+            call.error = _error(call, call.result, client)
+    return [call for call in waiting if call.result is None]
+
+
+def _error(call: Use, result: str, client: Client) -> ToolError | None:
+    if len(result) > 2 * GLANCE:
+        result = f"{result[:GLANCE]}\n{result[-GLANCE:]}"
+    patterns = _compiled(tuple(client.errors.items()))
+    error = next((kind for kind, pattern in patterns.items() if pattern.search(result)), None)
+    # Whether or not the client shows a command's exit status, the command's own words are there.
+    is_shell = client.shell and call.name == client.shell.name
+    if is_shell and error in (None, "exit_code") and NO_SUCH_FILE.search(result):
+        return "missing_file"
+    return error
+
+
+@lru_cache(maxsize=32)
+def _compiled(errors: tuple[tuple[ToolError, str], ...]) -> Mapping[ToolError, re.Pattern[str]]:
+    return {kind: re.compile(pattern) for kind, pattern in errors}

@@ -1,0 +1,1 @@
+"""What a reply's text holds: tool calls, reasoning, and how it ends."""

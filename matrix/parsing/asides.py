@@ -1,0 +1,66 @@
+"""The parts of a reply in which a call is not a call: reasoning, listings and invented turns."""
+
+import re
+
+REASONING = {
+    "<think>": r"</think>",
+    "<thinking>": r"</thinking>",
+    "<thought>": r"</thought>",
+    "<reasoning>": r"</reasoning>",
+    "<seed:think>": r"</seed:think>",
+    "[THINK]": r"\[/THINK\]",
+    "◁think▷": r"◁/think▷",
+    "<|START_THINKING|>": r"<\|END_THINKING\|>",
+    "<|channel>thought": r"<channel\|>",
+    "<|channel|>analysis<|message|>": r"<\|end\|>|(?=<\|start\|>|<\|channel\|>)",
+    "analysis": r"(?=assistant ?(?:final|commentary|analysis|to=))",  # the same, without tokens
+}
+"""How each kind of reasoning block opens, and the pattern of its end."""
+
+THOUGHT = re.compile("|".join(re.escape(tag) for tag in REASONING if not tag.isalpha()))
+BARE_THOUGHT = re.compile(r"\Aanalysis(?=[A-Z])")
+THOUGHT_ENDS = re.compile(r"</think>|</seed:think>|\[/THINK\]")  # the template opened the block
+
+INVENTED_TURN = re.compile(
+    r"<(?:(?:tool|function)_(?:response|result|output)s?\b[^<>\n]{0,80}>"
+    r"|\|(?:tool_response|tool_result|START_TOOL_RESULT|observation|user\||im_system)"
+    r"|\|(?:im_start|start_header_id|start_of_role)\|>(?:user|tool|ipython)"
+    r"|\|start\|>(?:functions\.|user)|start_of_turn>user|\|turn>user|seed:bos>(?:tool|user)"
+    r"|start_function_response>|｜(?:tool▁output|User｜))"  # noqa: RUF001
+    r"|\[TOOL_RESULTS?\]|\[INST\]"
+)
+INVENTED_RESULT = re.compile(
+    r"\n(?:(?:\*\*)?(?:Observation|(?:Tool )?(?:[Rr]esult|[Oo]utput|[Rr]esponse)|User)(?:\*\*)?:"
+    r"""|```tool_(?:output|result)|<(?:result|output)>|## Return of|\{\s*"role":\s*"tool")"""
+)
+"""These are ordinary words, except after a call."""
+
+LISTING = re.compile(
+    r"```(?!(?i:json\w*|xml|tool\w*|function\w*|text|plaintext)\b)[\w+#-]+[ \t]*\r?\n(?!\s*[{<])"
+)
+"""A fenced block of code in some language."""
+
+FENCE_END = re.compile(r"\n[ \t]*```")
+CLOSERS = {opener: re.compile(closer) for opener, closer in REASONING.items()}
+
+
+def is_quoted(text: str, at: int) -> bool:
+    """Whether a marker is being talked about, as in "ends with `</think>`"."""
+    before = text[max(at - 3, 0) : at]
+    return before.endswith(("`", '("', ' "', "('", " '")) and before != "```"
+
+
+def starts_line(text: str, at: int) -> bool:
+    return text[max(at - 40, 0) : at].rstrip(" \t")[-1:] in ("", "\n")
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """The reasoning that a reply opens with, tags and all, and the rest."""
+    opener = THOUGHT.match(text, len(text) - len(text.lstrip())) or BARE_THOUGHT.match(text)
+    if opener:
+        closer = CLOSERS[opener[0]].search(text, opener.end())
+        end = closer.end() if closer else len(text)
+    else:
+        closer = THOUGHT_ENDS.search(text)
+        end = closer.end() if closer and not is_quoted(text, closer.start()) else 0
+    return text[:end], text[end:]

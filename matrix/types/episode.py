@@ -1,0 +1,67 @@
+"""An attempt as metrics see it: the same for every client, because it is the gateway's record."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from msgspec import Struct
+
+from matrix.types.chat import Reply
+from matrix.types.client import ToolError
+from matrix.types.record import Attempt, Exchange
+
+T = TypeVar("T")
+
+Ending = Literal["finished", "abandoned", "asked", "gave_up"]
+Flaw = Literal["bad_json", "unknown_tool", "against_schema"]
+
+
+class Use(Struct):
+    """One tool call, and what came of it."""
+
+    request: int
+    id: str
+    name: str
+    arguments: str  # JSON as it was written
+    values: dict[str, Any]  # the same, decoded; empty if it is broken
+    channel: Literal["native", "text"]
+    delivered: bool  # the client got it as a call; if not, it is lost
+    flaw: Flaw | None = None
+    result: str | None = None  # None: the model never heard back
+    error: ToolError | None = None
+
+    @property
+    def failed(self) -> bool:
+        """A command's exit status does not count, since some clients hide it from the model."""
+        return self.error not in (None, "exit_code")
+
+
+class Turn(Struct):
+    """One whole reply of the agent's model, side requests aside."""
+
+    exchange: Exchange
+    reply: Reply
+    calls: list[Use]
+    broken: int = 0  # tries at a call that nobody could read, or that the server refused
+    stranded: int = 0  # calls left in the reasoning, where the reply needed them
+
+
+@dataclass
+class Episode:
+    attempt: Attempt
+    folder: Path  # the attempt's evidence
+    exchanges: Sequence[Exchange]  # all of them, of every role
+    agent: Sequence[Exchange]  # those of the agent's model, side requests included
+    turns: Sequence[Turn]
+    calls: Sequence[Use]  # of all turns
+    final: Turn | None  # the one that was graded
+    ending: Ending | None  # None unless the final turn is a message
+    errors: Mapping[ToolError, str]  # the client's patterns; none if it is not installed
+    _shared: dict[Any, Any] = field(default_factory=dict)
+
+    def once(self, analyse: Callable[["Episode"], T]) -> T:
+        """The result of an analysis that several metrics share."""
+        if analyse not in self._shared:
+            self._shared[analyse] = analyse(self)
+        return self._shared[analyse]  # type: ignore[no-any-return]
