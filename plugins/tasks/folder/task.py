@@ -1,0 +1,216 @@
+"""A task that is a folder, of kind `workspace` or `prompt`."""
+
+import hashlib
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, cached_property
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from matrix import BadInput, Grade, Jail, Limits, Probe, Sandbox, Solution, Stage, Task, folders
+from matrix.evidence import changes, trees
+from matrix.evidence.sweep import read_attempt
+from matrix.text import read_text
+
+from . import files, solutions, start
+from .oracle import Oracle
+from .spec import Spec
+from .start import Start
+from .trial import FolderTrial, PromptTrial
+
+KIT = "_kit"
+FILES = ("task.yaml", "prompt.md", "setup.sh")
+FOLDERS = ("workspace", "oracle", "visible", "solution", "cheats")
+SOLUTION_RUNS = 3
+
+
+class FolderTask(Task):
+    trial: ClassVar[type[FolderTrial]] = FolderTrial
+
+    def __init__(self, folder: Path, name: str, spec: Spec, public: bool) -> None:
+        self.folder, self.name, self.spec, self.public = folder, name, spec, public
+        self.origin = folder  # where its author keeps it
+        self.family, self.limits = spec.family, spec.limits
+        kit = folder / KIT if (folder / KIT).is_dir() else folders.built_in("battery") / KIT
+        self.oracle, self.visible = Oracle(folder / "oracle", kit), Oracle(folder / "visible", kit)
+        self._start: Start | None = None
+        for needed in ("prompt.md", "oracle/run.sh"):
+            if not (folder / needed).is_file():
+                raise BadInput(f"the task {name} has no {folder / needed}")
+
+    @cached_property
+    def prompt(self) -> str:  # type: ignore[override]
+        text = read_text(self.folder / "prompt.md")
+        if not text.strip():
+            raise BadInput(f"{self.folder / 'prompt.md'} is empty")
+        return text
+
+    @cached_property
+    def digest(self) -> str:
+        """Solutions and cheats are left out: mending one changes no model's result."""
+        checks = [files.digest(check.folder, scripts_cleaned=True) for check in self._checks]
+        kit = _kit_digest(self.oracle.kit) if self._uses_kit else None
+        return _hash(self.spec, self.prompt, self._starting_digest, checks, kit)
+
+    def solution(self) -> Solution | None:
+        folder = self.folder / "solution"
+        return self._read_solution(folder) if folder.is_dir() else None
+
+    def cheats(self) -> dict[str, Solution]:
+        found = sorted(self.folder.glob("cheats/[!.]*/"))
+        return {folder.name: self._read_solution(folder) for folder in found if folder.is_dir()}
+
+    def generic_cheats(self) -> dict[str, Solution]:
+        return solutions.generic_cheats(self.folder / "workspace")
+
+    def keep(self, folder: Path) -> Task:
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            draft = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
+            draft.chmod(0o755)
+            for name in FILES:
+                if (self.folder / name).is_file():
+                    (draft / name).write_bytes((self.folder / name).read_bytes())
+            for name in FOLDERS:
+                if (self.folder / name).is_dir():
+                    files.copy(self.folder / name, draft / name)
+            if self._uses_kit:
+                files.copy(self.oracle.kit, draft / KIT)
+            files.publish(draft, folder)
+        return self._at(folder)
+
+    def equip(self, jail: Jail) -> None:
+        self.spec.equip(jail, self.origin)
+
+    async def set_up(self, sandbox: Sandbox) -> None:
+        await self._starting_state(sandbox)
+
+    async def prepare(self, stage: Stage) -> FolderTrial:
+        trial = self.trial(self, stage, await self._starting_state(stage.sandbox))
+        await trial.lay_out()
+        return trial
+
+    async def regrade(self, stage: Stage, stored: Path, kept: Path) -> Grade:
+        trial = self.trial(self, stage, await self._at(kept)._starting_state(stage.sandbox))
+        await trial.lay_out()
+        changes.rebuild(stored, trial.workspace)
+        talk = read_attempt(stored).talk
+        return await trial.grade(talk.reply if talk else "", ())
+
+    async def probe(self, sandbox: Sandbox, *, thorough: bool) -> list[Probe]:
+        stage = Stage(sandbox, Path(), Path(), "check", Limits(**self.limits))
+
+        async def tried(name: str, solution: Solution, expected: bool | None) -> Probe:
+            async with self.rehearsal(stage) as trial:
+                reply = await trial.act_out(solution)
+                run = await (trial.run_blamed if solution == Solution() else trial.run)(reply)
+            said = (
+                f"[the script printed]\n{reply}\n[the oracle]\n"
+                if solution.script and reply
+                else ""
+            )
+            return Probe(name, expected, run.grade, said + run.log)
+
+        declared = self.spec.passes_untouched
+        probes = [await tried("untouched", Solution(), None if self.public else declared)]
+        if (solution := self.solution()) is not None:
+            for number in range(1, (SOLUTION_RUNS if thorough else 1) + 1):
+                name = "solution" if number == 1 else f"solution #{number}"
+                probes.append(await tried(name, solution, True))
+        if thorough:
+            for name, cheat in self.cheats().items():
+                probes.append(await tried(name, cheat, False))
+            # Where doing nothing passes, so may a cheat that does nothing of note.
+            expected = None if declared or probes[0].grade.passed else False
+            for name, cheat in self.generic_cheats().items():
+                probes.append(await tried(f"generic:{name}", cheat, expected))
+        return probes
+
+    @asynccontextmanager
+    async def rehearsal(self, like: Stage) -> AsyncIterator[FolderTrial]:
+        """A trial in a folder of its own, which leaves no evidence."""
+        scratch = Path(tempfile.mkdtemp(prefix="matrix-"))
+        try:
+            yield await self.prepare(Stage(like.sandbox, scratch, scratch, like.tag, like.limits))
+        finally:
+            trees.remove_tree(scratch)
+
+    async def own_fault(self, like: Stage) -> str | None:
+        """Why the oracle is broken here and now, whatever an agent does. None if it is not."""
+        solution = self.solution()
+        async with self.rehearsal(like) as trial:
+            run = await trial.run(await trial.act_out(solution or Solution()))
+        if solution is None:
+            return run.grade.error or run.shell_fault
+        if run.abnormal or run.grade.error:
+            last = run.shell_fault or run.log.strip().rpartition("\n")[2]
+            return f"the oracle also breaks on the task's own solution: {last}"
+        return None
+
+    async def _starting_state(self, sandbox: Sandbox) -> Start:
+        if self._start is None and (self.folder / "setup.sh").exists():
+            key = _hash(self._starting_digest, self.spec.requires, self.spec.mounts, self.spec.env)
+            result = folders.cache() / "setup" / f"{key}-{sandbox.name}"
+            limits = Limits(**self.limits)
+            self._start = await start.set_up(
+                self.folder, self.name, result, sandbox, limits, self.equip
+            )
+        self._start = self._start or Start(self.folder)
+        return self._start
+
+    @cached_property
+    def _starting_digest(self) -> str:
+        script = self.folder / "setup.sh"
+        setup = files.clean_script(script.read_bytes()) if script.exists() else None
+        return _hash(files.digest(self.folder / "workspace"), setup)
+
+    @property
+    def _checks(self) -> tuple[Oracle, Oracle]:
+        return self.oracle, self.visible
+
+    @property
+    def _uses_kit(self) -> bool:
+        return any(check.uses_kit for check in self._checks)
+
+    def _at(self, folder: Path) -> "FolderTask":
+        copy = type(self)(folder.resolve(), self.name, self.spec, self.public)
+        copy.origin = self.origin
+        return copy
+
+    def _read_solution(self, folder: Path) -> Solution:
+        return solutions.read(folder)
+
+
+class WorkspaceTask(FolderTask):
+    """The agent works on files, and the oracle looks at them."""
+
+    kind: ClassVar[str] = "workspace"
+
+
+class PromptTask(FolderTask):
+    """The model answers with code, and the oracle runs it."""
+
+    kind: ClassVar[str] = "prompt"
+    needs_tools: ClassVar[bool] = False
+    context: ClassVar[int] = 8192
+    min_context: ClassVar[int | None] = None
+    trial: ClassVar[type[FolderTrial]] = PromptTrial
+
+    def generic_cheats(self) -> dict[str, Solution]:
+        leaving = solutions.EXITS.get(Path(self.spec.answer).suffix)
+        return {"exit_on_import": Solution(reply=leaving)} if leaving else {}
+
+    def _read_solution(self, folder: Path) -> Solution:
+        return solutions.read(folder, self.spec.answer)
+
+
+@cache
+def _kit_digest(kit: Path) -> str:
+    return files.digest(kit, without="README.md")
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
