@@ -44,7 +44,7 @@ def main(args: Namespace) -> int:
 
 def print_plan(plan: "Plan") -> None:
     from matrix.database.formats import print_table
-    from matrix.stats import power
+    from matrix.stats import power, protocol
 
     rows = [
         (
@@ -61,7 +61,8 @@ def print_plan(plan: "Plan") -> None:
     print_table(("arm", "backend", "model", "client", "tag", "tasks", "cells"), rows, sys.stdout)
     print(f"\n{len(plan.arms)} arms, {len(plan.tasks)} tasks, {plan.size} cells")
     repeats = max(max(arm.tasks.values()) for arm in plan.arms)
-    if warning := power.warning(len(plan.tasks), repeats, len(plan.arms), plan.protocol):
+    declared = len(protocol.pairs(plan.protocol, plan.arms)) if plan.protocol else 0
+    if warning := power.warning(len(plan.tasks), repeats, len(plan.arms), plan.protocol, declared):
         log.warning("%s", warning)
 
 

@@ -51,7 +51,8 @@ def freeze(sweep: Sweep, manifest: Manifest, protocol: Protocol | None) -> Proto
         digests = sorted(task.facts.digest for task in manifest.tasks.values())
         digest = blake2b(msgspec.json.encode((protocol, digests)), digest_size=16).hexdigest()
         if not latest or latest.digest != digest:
-            sweep.note(Frozen(protocol, digest))
+            tasks = {name: task.facts.digest for name, task in manifest.tasks.items()}
+            sweep.note(Frozen(protocol, digest, tasks))
     return protocol
 
 
