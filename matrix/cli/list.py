@@ -1,5 +1,6 @@
 """The backends, clients, tasks and more that you can choose, and where each comes from."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -80,8 +81,8 @@ def _battery() -> Iterator[Row]:
 
 
 def _origin(path: Path) -> str:
-    own = any(folder in path.parents for folder in map(folders.own, ("conf", "battery", "reports")))
-    return f"./{path.relative_to(Path.cwd().resolve())}" if own else "built in"
+    own = {folders.own("conf"), folders.own("battery"), folders.own("reports")} & {*path.parents}
+    return f"./{os.path.relpath(path)}" if own else "built in"
 
 
 def _comment(file: Path) -> str:

@@ -86,6 +86,12 @@ def compose(name: str, roots: tuple[Path, ...] | None = None) -> dict[str, Any]:
     return {group: tree} if group and found.header.get("package") != "_global_" else dict(tree)
 
 
+def forget() -> None:
+    """Read files afresh from now on."""
+    options.cache_clear()
+    compose.cache_clear()
+
+
 @cache
 def _loader(roots: tuple[Path, ...]) -> ConfigLoaderImpl:
     for source in (TextSource, ImportlibResourcesConfigSource, StructuredConfigSource):

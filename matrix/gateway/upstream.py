@@ -1,6 +1,7 @@
 """Sends one request to a model: retries the server's faults, and cuts a reply that runs away."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from time import monotonic
 
@@ -13,7 +14,8 @@ from matrix.types.record import Exchange
 
 Hear = Callable[[Delta], None]
 
-BACK_OFF_S = (0.05, 0.5, 2.0, 4.0)
+BACK_OFF = float(os.environ.get("MATRIX_BACK_OFF", 1))  # scales every wait for a server
+BACK_OFF_S = tuple(BACK_OFF * wait_s for wait_s in (0.05, 0.5, 2, 4))
 LONGEST_WAIT_S = 120
 
 

@@ -136,6 +136,9 @@ def _chosen(point: Point, settings: Settings) -> dict[str, str]:
 
 def _takes(settings: Settings, tasks: Sequence[Task], notices: set[str]) -> list[str]:
     client = registry.clients[settings.client["name"]]
+    if settings.best_of > 1 and not client.samples:
+        notices.add(f"left out: client={client.name} cannot sample, so it takes no best_of")
+        return []
     for kind in {task.kind for task in tasks} - {*client.kinds}:
         notices.add(f"left out: client={client.name} cannot do {kind} tasks")
     return [task.name for task in tasks if task.kind in client.kinds]

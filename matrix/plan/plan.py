@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+from matrix.config import files
 from matrix.config.layers import Grid, declare
 from matrix.config.overrides import MAX_CELLS
 from matrix.errors import BadInput
@@ -35,6 +36,7 @@ class Plan:
 
 
 async def make(overrides: Sequence[str]) -> Plan:
+    files.forget()
     tasks.forget()
     declared = declare(overrides)
     chosen = {name: tasks.of_grid(grid) for name, grid in declared.grids.items()}

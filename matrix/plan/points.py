@@ -29,7 +29,7 @@ def cross(grid: Grid) -> Iterator[Point]:
 
 def unglob(grid: Grid, key: str, names: Callable[[], list[str]]) -> Grid:
     """The grid with this key's `glob()` replaced by the names that it matches."""
-    values = []
+    values: list[Any] = []
     for value in grid[key].values:
         found = value.matches(names()) if isinstance(value, Pattern) else [value]
         if not found:

@@ -81,7 +81,7 @@ def _tasks(source: bytes) -> list[Task]:
 def _source(name: str, folders: Callable[[], list[str]]) -> Choice:
     """A suite's file, a set's plugin, or one folder of the battery."""
     if name in files.options("task"):
-        return {"name": BATTERY} | keys.nest(points.option("task", name)).get("task", {})
+        return {"name": BATTERY, **keys.nest(points.option("task", name)).get("task", {})}
     if name in registry.tasks:
         return {"name": name}
     if name not in folders():

@@ -40,7 +40,7 @@ class Rigging:
         roles = {"agent": settings.agent, **settings.roles}
         roles.pop("judge", None)
         models = {name: await self._model(role) for name, role in roles.items()}
-        ignored = {}
+        ignored: dict[str, str] = {}
         for name, role in roles.items():
             prefix = "decoding" if name == "agent" else f"roles.{name}.decoding"
             found = await self._prove(models[name], role.decoding)

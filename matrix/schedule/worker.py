@@ -15,6 +15,7 @@ from matrix.cell.seat import Seat
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Cell
 from matrix.evidence.sweep import Sweep
+from matrix.gateway.upstream import BACK_OFF
 from matrix.measure.attempt import measure
 from matrix.measure.rows import Rows
 from matrix.schedule.batch import Batch
@@ -144,5 +145,5 @@ async def _revives(model: Model) -> bool:
     for _ in range(REVIVAL_S):
         if await model.healthy():
             return True
-        await asyncio.sleep(1)
+        await asyncio.sleep(BACK_OFF)
     return False

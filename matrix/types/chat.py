@@ -1,8 +1,8 @@
 """One conversation model. Dialects translate clients into it; backends translate it out."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 
 
 class Image(Struct, frozen=True):
@@ -36,11 +36,11 @@ class Tool(Struct, frozen=True):
 class Decoding(Struct, frozen=True, omit_defaults=True):
     """Pinned sampler settings. None leaves the model's own."""
 
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    repeat_penalty: float | None = None
+    temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Meta(ge=-1)] | None = None
+    min_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    repeat_penalty: Annotated[float, Meta(gt=0, le=1000)] | None = None
     think: bool | Literal["low", "medium", "high"] | None = None
     seed: int | None = None
 

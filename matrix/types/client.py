@@ -68,6 +68,7 @@ class Client(Plugin):
     kinds: ClassVar[tuple[str, ...]] = ("workspace", "prompt")  # of the tasks that it can take
     needs_tools: ClassVar[bool] = True  # it offers the model native tools
     reads_text_calls: ClassVar[bool] = False  # it runs calls written as text, so none is lost
+    samples: ClassVar[bool] = False  # it honours `best_of`
     roles: ClassVar[tuple[RoleName, ...]] = ()  # further models that it calls
     shell: ClassVar[Shell | None] = None
     errors: ClassVar[Mapping[ToolError, str]] = {}  # patterns in tool results; the first match wins

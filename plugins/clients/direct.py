@@ -9,6 +9,7 @@ class Direct(Client):
     name = "direct"
     kinds: ClassVar[tuple[str, ...]] = ("prompt",)
     needs_tools = False
+    samples = True
 
     async def talk(self, scene: Scene) -> None:
         request = Request((Message("user", (scene.task.prompt,)),))
