@@ -50,8 +50,6 @@ def _choice(group: str, choice: Choice) -> Choice:
     catalogue = keys.PLUGIN_GROUPS[group]
     if "name" not in choice:
         raise BadInput(f"{group} is not set")
-    if group == "customer" and choice["name"] not in catalogue:
-        return choice
     fields = ("name", *catalogue.named(choice["name"]).__struct_fields__)
     taken = {key: choice[key] for key in fields if key in choice}
     built = [msgspec.to_builtins(catalogue.build(one)) for one in servers(taken)]
@@ -67,8 +65,8 @@ def _decoding(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _roles_used(tree: dict[str, Any]) -> list[str]:
-    customer = registry.customers.get(tree["customer"]["name"])
-    used = {*registry.clients[tree["client"]["name"]].roles, *getattr(customer, "roles", ())}
+    customer = registry.customers[tree["customer"]["name"]]
+    used = {*registry.clients[tree["client"]["name"]].roles, *customer.roles}
     used |= {"shim"} if tree.get("parser") == "shim" else set()
     used |= {"judge"} & tree.get("roles", {}).keys()
     return sorted(used)
