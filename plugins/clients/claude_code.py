@@ -1,3 +1,5 @@
+import json
+
 from matrix import Installed, Launch, Purpose, Request, Scene, Shell, npm_package, processor
 
 from .packaged import API_KEY, Packaged, last_words, patience_s, switched_on
@@ -9,6 +11,7 @@ TIME_OUTS = (
     "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS",
     "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS",
 )
+STREAM_JSON = "--input-format stream-json --output-format stream-json --verbose"
 LEAN = "--safe-mode --disable-slash-commands --tools Bash,Read,Write,Edit,Glob,Grep"
 
 
@@ -23,7 +26,7 @@ class ClaudeCode(Packaged):
         "exit_code": r"\AExit code \d+",
         "missing_file": r"\A(<tool_use_error>)?(File|Path|Directory) does not exist",
         "refused": r"\A(Permission to use \S+ has been denied|EACCES|EROFS|EPERM)",
-        "other": r"\A(<tool_use_error>|E[A-Z]{4,}: )",
+        "other": r"\A(<tool_use_error>|E[A-Z]{4,}: |Command timed out after)",
     }
 
     version: str = "2.1.358"
@@ -53,9 +56,15 @@ class ClaudeCode(Packaged):
             env |= switched_on("CLAUDE_CODE_DISABLE_", "EXPERIMENTAL_BETAS GIT_INSTRUCTIONS")
             env |= {"MAX_THINKING_TOKENS": "0", "CLAUDE_CODE_MAX_RETRIES": "0"}
             argv += LEAN.split()
-        return Launch(argv, env, stdin=scene.task.prompt)
+        prompt = scene.task.prompt
+        if "@" in prompt or prompt.lstrip().startswith("/"):
+            # Only this way, with its bulky log, keeps it from inlining a file or running a command.
+            message = {"role": "user", "content": prompt}
+            prompt = json.dumps({"type": "user", "message": message, "client_composed": True})
+            argv += STREAM_JSON.split()
+        return Launch(argv, env, stdin=prompt)
 
     def purpose(self, request: Request) -> Purpose:
         if last_words(request).startswith("CRITICAL: Respond with TEXT ONLY"):
             return "compaction"
-        return "turn" if request.tools else "other"
+        return super().purpose(request)

@@ -1,8 +1,10 @@
 import json
 
+from msgspec import structs
+
 from matrix import Installed, Launch, Purpose, Request, Scene, Shell, npm_package, processor
 
-from .packaged import Packaged, patience_s
+from .packaged import Packaged, last_words, patience_s
 
 FLAGS = "--ephemeral --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox"
 
@@ -13,16 +15,20 @@ class Codex(Packaged):
     name = "codex"
     shell = Shell("exec_command", "cmd")
     errors = {
-        "unknown_tool": r"\Aunsupported call: ",
+        "unknown_tool": r"\Aunsupported (custom tool )?call: ",
         "bad_arguments": r"\Afailed to parse function arguments",
-        "exit_code": r"\A(.*\n){1,3}Process exited with code (?!0\b)",
+        "exit_code": r"\AChunk ID: .*\n.*\nProcess exited with code (?!0\b)",
+        "missing_file": r"\A(unable to locate image|\w+ failed: .*No such file or directory)",
+        "other": r"\A((exec_command|write_stdin|apply_patch verification) failed: "
+        r"|unable to process image|image path `)",
     }
 
     version: str = "0.177.4"
 
     def package(self) -> Installed:
         build = f"{self.version}-linux-{processor()}"
-        return npm_package("@openai/codex", build, "vendor/*/*/codex")
+        installed = npm_package("@openai/codex", build, "vendor/*/*/codex")
+        return structs.replace(installed, version=self.version)
 
     def launch(self, scene: Scene) -> Launch:
         provider = {
@@ -57,4 +63,6 @@ class Codex(Packaged):
         )
 
     def purpose(self, request: Request) -> Purpose:
-        return "turn" if request.tools else "other"
+        if last_words(request).startswith("You are performing a CONTEXT CHECKPOINT COMPACTION"):
+            return "compaction"
+        return super().purpose(request)

@@ -54,9 +54,9 @@ class Command(Client):
         return Installed(f"own-{fingerprint(*self._shown())}", None, (*by_name, *self.programs))
 
     def launch(self, scene: Scene) -> Launch:
-        inside = {path: scene.jail.mount(path, str(path)) for path in self._shown()}
-        for python in filter(None, map(base_python, inside)):
-            scene.jail.mount(python, str(python))
+        shown = self._shown()
+        for path in [*shown, *filter(None, map(base_python, shown))]:
+            scene.jail.mount(path, str(path))
         values = {
             "url": scene.jail.url,
             "model": scene.model(),
@@ -72,12 +72,13 @@ class Command(Client):
                 raise BadInput("the prompt is too long for {prompt}; use {prompt_file} or stdin")
             return text
 
-        env = USUAL | self.env
-        if len(scene.task.prompt.encode()) < LONGEST_WORD // 2:
-            env = {"MATRIX_PROMPT": "{prompt}"} | env
+        fits = len(f"MATRIX_PROMPT={scene.task.prompt}".encode()) <= LONGEST_WORD
+        env = USUAL | ({"MATRIX_PROMPT": "{prompt}"} if fits else {}) | self.env
+        # The jail expands $HOME in the variables that it sets, so the prompt goes by `env`.
+        exact = [f"{name}={env.pop(name)}" for name in list(env) if "{prompt}" in env[name]]
         own = self._own_words()
         return Launch(
-            [str(own[word]) if word in own else filled(word) for word in self.argv],
+            [str(own.get(word) or filled(word)) for word in ["env", *exact, *self.argv]],
             env={name: filled(value) for name, value in env.items()},
             stdin=scene.task.prompt,
             files={PROMPT_FILE: scene.task.prompt},

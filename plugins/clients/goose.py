@@ -1,9 +1,13 @@
+import re
+
 from msgspec import structs
 
 from matrix import Installed, Launch, Purpose, Request, Scene, Shell, npm_package, processor
 
 from .packaged import API_KEY, Packaged, instructions, patience_s
 
+START = r"\A(Tool result:\n)?"  # the toolshim hands results over as the user's words
+SLASH_COMMAND = re.compile(r"\s*/[\w-]+(\s|\Z)")
 LEAN = "--no-profile --with-builtin developer"
 
 
@@ -13,7 +17,14 @@ class Goose(Packaged):
     name = "goose"
     shell = Shell("shell")
     errors = {
+        "unknown_tool": START + r"The tool call returned the following error:\n-32600",
+        "bad_arguments": START + r"(The tool call returned .*\n-32602|Error: Failed to parse arg)",
         "exit_code": r"Command exited with code \d+\s*\Z",
+        "missing_file": START + r"(Path does not exist|Failed to .*\(os error 2\))",
+        "refused": START + r"Failed to .*\(os error (1|13|30)\)",
+        "other": START + r"(The tool call returned the following error|Failed to .*\(os error"
+        r"|No match found for the|Found \d+ matches\. Please|Path is not a directory)"
+        r"|Command timed out after \d+ seconds\s*\Z",
     }
 
     version: str = "1.52.0"
@@ -28,6 +39,7 @@ class Goose(Packaged):
             "GOOSE_MODE": "auto",
             "GOOSE_CONTEXT_LIMIT": str(scene.context),
             "GOOSE_MAX_TOKENS": str(scene.limits.output_tokens),
+            "GOOSE_MAX_TURNS": str(scene.limits.requests + 1),
             "GOOSE_DISABLE_KEYRING": "1",
             "GOOSE_TELEMETRY_ENABLED": "false",
             "OPENAI_HOST": scene.jail.url,
@@ -38,12 +50,15 @@ class Goose(Packaged):
         if self.lean:
             env |= {"GOOSE_DISABLE_SESSION_NAMING": "true", "CONTEXT_FILE_NAMES": "[]"}
             argv += LEAN.split()
-        return Launch(argv, env, stdin=scene.task.prompt)
+        prompt = scene.task.prompt
+        if SLASH_COMMAND.match(prompt):  # goose would run it, and has no switch against that
+            prompt = "\N{WORD JOINER}" + prompt
+        return Launch(argv, env, stdin=prompt)
 
     def purpose(self, request: Request) -> Purpose:
         if instructions(request).startswith("Generate a short title"):
             return "title"
-        if not request.tools and "context limit" in instructions(request):
+        if "An llm context limit was reached" in instructions(request):
             return "compaction"
         return super().purpose(request)
 

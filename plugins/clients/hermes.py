@@ -3,15 +3,18 @@ from typing import Any
 
 from matrix import Installed, Launch, Purpose, Request, Scene, Shell, base_python, pip_package
 
-from .packaged import API_KEY, Packaged, instructions, last_words, patience_s
+from .packaged import API_KEY, Packaged, instructions, patience_s
 
 SMALLEST_WINDOW = 64_000  # it refuses to start with less
 TIME_OUTS = "API_TIMEOUT API_CALL_STALE_TIMEOUT STREAM_READ_TIMEOUT STREAM_STALE_TIMEOUT"
+NEED_THE_INTERNET = ["browser", "web", "search", "x_search", "image_gen", "video_gen", "tts"]
+ERROR = r'\A\{(.*, )?"error": "'  # results are JSON, so a file's own quotes are escaped
 # Hermes takes its prompt only as an argument, and Linux caps those at 128 KiB.
-START = (
-    "import runpy, sys; sys.argv[:] = [*sys.argv[1:], '--query=' + sys.stdin.buffer.read().decode()];"
-    " runpy.run_path(sys.argv[0], run_name='__main__')"
-)
+PROMPT_FROM_STDIN = """
+import runpy, sys
+sys.argv[:] = [*sys.argv[1:], "--query=" + sys.stdin.buffer.read().decode()]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
 
 class Hermes(Packaged):
@@ -21,7 +24,12 @@ class Hermes(Packaged):
     shell = Shell("terminal")
     errors = {
         "unknown_tool": r"\ATool '.*' does not exist",
-        "exit_code": r'\A\{"output": .*"exit_code": (?!0\b)',
+        "bad_arguments": ERROR + r"(Invalid command: expected|\w+: missing required)",
+        "missing_file": ERROR + r"(File not found|Path not found|Failed to read file"
+        r"|Failed to write file: .*No such file)",
+        "refused": ERROR + r"(Write denied|Refusing|Failed to write file: .*(Read-only|denied))",
+        "other": ERROR,
+        "exit_code": r'\A\{"output": .*", "exit_code": (?!0\b)',
     }
 
     version: str = "0.19.0"
@@ -36,7 +44,7 @@ class Hermes(Packaged):
         environment = self.install().folder
         if environment and (python := base_python(environment)):
             scene.jail.mount(python, str(python))
-        argv = [f"{scene.installed}/bin/python", "-I", "-c", START, self.program(scene)]
+        argv = [f"{scene.installed}/bin/python", "-I", "-c", PROMPT_FROM_STDIN, self.program(scene)]
         argv += ["chat", "--quiet", "--yolo", "--max-turns", str(scene.limits.requests + 1)]
         if self.lean:
             argv += ["--ignore-rules", "--toolsets", "terminal,file"]
@@ -50,6 +58,7 @@ class Hermes(Packaged):
     def _config(self, scene: Scene) -> dict[str, Any]:
         provider = {"name": "bench", "base_url": f"{scene.jail.url}/v1", "api_key": API_KEY}
         auxiliary = {"compression": {"timeout": patience_s(scene)}}
+        agent = {"disabled_toolsets": NEED_THE_INTERNET}
         config = {
             "model": {
                 "provider": "custom:bench",
@@ -61,13 +70,22 @@ class Hermes(Packaged):
             "security": {"tirith_enabled": False, "allow_lazy_installs": False},
             "model_catalog": {"enabled": False},
             "auxiliary": auxiliary,
+            "agent": agent,
         }
         lean = {
             "auxiliary": auxiliary | {"title_generation": {"enabled": False}},
             "compression": {"enabled": False},
-            "agent": {"environment_probe": False, "verify_on_stop": False, "coding_context": "off"},
+            "agent": agent
+            | {"environment_probe": False, "verify_on_stop": False, "coding_context": "off"},
         }
         return config | lean if self.lean else config
 
     def purpose(self, request: Request) -> Purpose:
-        return "turn" if request.tools else "other"
+        if instructions(request).startswith("You are a summarization agent"):
+            return "compaction"
+        if instructions(request).startswith("Generate a short, descriptive title"):
+            return "title"
+        # After a long task it reviews its skills and memory, with tools, in further requests.
+        later = (message.text for message in request.messages[2:] if message.role == "user")
+        reviews = any(text.startswith("Review the conversation above and") for text in later)
+        return "other" if reviews else super().purpose(request)

@@ -18,12 +18,15 @@ class Opencode(Packaged):
 
     name = "opencode"
     shell = Shell("bash")
-    errors = {
+    errors = {  # a command's exit status is not among them: opencode never shows it
         "unknown_tool": r"\AThe arguments provided to the tool are invalid: Model tried to call",
         "bad_arguments": r"\A(The arguments provided to the tool are invalid"
         r"|The \S+ tool was called with invalid arguments)",
         "refused": r"\AThe user (has specified a rule|rejected permission)",
-        "missing_file": r"\AFile (not found|.* not found)",
+        "missing_file": r"\AFile (not found: |/.* not found\Z)",
+        "other": r"\A(Could not find oldString|Found multiple matches for oldString|No changes to"
+        r"|Offset \d+ is out of range|Cannot read binary file|Path is a directory|ripgrep exec)"
+        r"|tool terminated command after exceeding timeout",
     }
 
     version: str = "1.19.5"

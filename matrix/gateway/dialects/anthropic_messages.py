@@ -45,7 +45,12 @@ class Block(Struct):
     name: str = ""
     input: Json | str | None = None
     tool_use_id: str = ""
+    tool_name: str = ""  # of a deferred tool that a search found
     content: Any = None  # its shape depends on the type
+
+    def inner(self) -> str | list[Block]:
+        result = self.content if self.type == "tool_result" else None
+        return convert(result or "", str | list[Block])  # type: ignore[no-any-return]
 
     def part(self) -> str | Image:
         source = self.source
@@ -53,6 +58,8 @@ class Block(Struct):
             return source.data
         if isinstance(source, Source) and self.type == "image":
             return Image(source.url or f"data:{source.media_type};base64,{source.data}")
+        if self.type == "tool_reference":
+            return f"The tool {self.tool_name} can now be called."
         return left_out(self.type) if self.text is None else self.text
 
 
@@ -69,8 +76,7 @@ class WireMessage(Struct):
             blocks = list(run)
             if are_results:
                 for block in blocks:
-                    content = convert(block.content or "", str | list[Block])
-                    yield Message("tool", _parts(content), call_id=block.tool_use_id)
+                    yield Message("tool", _parts(block.inner()), call_id=block.tool_use_id)
             else:
                 uses = [block for block in blocks if block.type == "tool_use"]
                 calls = tuple(Call(use.id, use.name, as_text(use.input)) for use in uses)
@@ -82,6 +88,7 @@ class WireTool(Struct):
     name: str
     description: str | None = None
     input_schema: Json | None = None  # None for a tool that Anthropic's own servers would run
+    defer_loading: bool | None = None  # hidden from the model until a tool result refers to it
 
 
 class ToolChoice(Struct):
@@ -127,11 +134,7 @@ class AnthropicMessages(Dialect):
         form = wire.output_config.format or wire.output_format
         self.request = Request(
             messages=tuple(each for turn in system + wire.messages for each in turn.decoded()),
-            tools=tuple(
-                Tool(tool.name, tool.description or "", tool.input_schema)
-                for tool in wire.tools or ()
-                if tool.input_schema is not None
-            ),
+            tools=_tools(wire),
             model=wire.model,
             asked=picked(body, DECODING) | ({"effort": effort} if effort else {}),
             max_tokens=wire.max_tokens,
@@ -204,6 +207,22 @@ class AnthropicMessages(Dialect):
             "stop_sequence": None,
             "usage": _usage(usage),
         }
+
+
+def _tools(wire: Body) -> tuple[Tool, ...]:
+    hidden = {tool.name for tool in wire.tools or () if tool.defer_loading}
+    for message in wire.messages if hidden else ():
+        for result in _blocks(message.content):
+            hidden -= {block.tool_name for block in _blocks(result.inner())}
+    return tuple(
+        Tool(tool.name, tool.description or "", tool.input_schema)
+        for tool in wire.tools or ()
+        if tool.input_schema is not None and tool.name not in hidden
+    )
+
+
+def _blocks(content: str | list[Block]) -> list[Block]:
+    return [] if isinstance(content, str) else content
 
 
 def _parts(content: str | list[Block]) -> tuple[str | Image, ...]:
