@@ -1,0 +1,22 @@
+import re
+
+from .errors import ConfigError
+
+REFERENCE = re.compile(r"\$\{(\w+\.\w+)\}")
+
+
+def expand_all(entries):
+    def expand(name, chain):
+        entry = entries[name]
+
+        def replace(match):
+            target = match[1]
+            if target not in entries:
+                raise ConfigError(f"{target} is not set", entry.path, entry.line)
+            if target in chain:
+                raise ConfigError(f"{target} refers to itself", entry.path, entry.line)
+            return expand(target, chain | {target})
+
+        return REFERENCE.sub(replace, entry.text)
+
+    return {name: expand(name, {name}) for name in entries}

@@ -1,0 +1,3 @@
+kind: workspace
+family: code_question
+requires: [node]

@@ -1,0 +1,3 @@
+kind: workspace
+family: bug_fix
+requires: [node]

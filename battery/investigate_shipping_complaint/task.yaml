@@ -1,0 +1,3 @@
+kind: workspace
+family: no_change
+requires: [node]

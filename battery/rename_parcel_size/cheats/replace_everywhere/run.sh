@@ -1,0 +1,1 @@
+sed -i 's/size/volume/g' README.md depot/*.* tests/*.py

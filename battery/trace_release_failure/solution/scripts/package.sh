@@ -1,0 +1,25 @@
+# Building one app's folder.
+
+# vendor LIBRARY TARGET
+vendor() {
+    dir=$components/$1
+    version=$(field "$1" version)
+    mkdir -p "$2/vendor/$1"
+    cp -R "$dir/lib/." "$2/vendor/$1"
+    echo "$1 $version" >>"$2/MANIFEST"
+}
+
+# package APP
+package() {
+    dir=$components/$1
+    version=$(field "$1" version)
+    target=$out/$1-$version
+    mkdir -p "$target"
+    : >"$target/MANIFEST"
+    libraries=$(all_needs "$1")
+    for library in $libraries; do
+        (vendor "$library" "$target") # a subshell, to keep our $dir and $version
+    done
+    cp -R "$dir/files/." "$target"
+    echo "released $1-$version"
+}
