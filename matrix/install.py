@@ -48,6 +48,9 @@ def npm_package(package: str, version: str, program: str | None = None) -> Insta
     folder = _once(package, version, fetch)
     root = folder / "node_modules" / package
     manifest = json.loads((root / "package.json").read_bytes())
+    needed = re.fullmatch(r">= ?([\d.]+)", manifest.get("engines", {}).get("node", ""))
+    if needed and program is None:
+        _check_node(needed[1], f"{package} {version}")
     if program is None:
         named = manifest["bin"]
         program = named if isinstance(named, str) else next(iter(named.values()))
@@ -107,6 +110,13 @@ def base_python(environment: Path) -> Path | None:
     if not (environment / "pyvenv.cfg").is_file():
         return None
     return (environment / "bin/python").resolve().parents[1]
+
+
+@cache
+def _check_node(least: str, what: str) -> None:
+    found = _run(["node", "--version"], what).strip() if shutil.which("node") else "missing"
+    if [*map(int, re.findall(r"\d+", found))] < [*map(int, re.findall(r"\d+", least))]:
+        raise BadInput(f"{what} needs Node.js {least} or later on the PATH; yours is {found}")
 
 
 def _installed(version: str, folder: Path, program: Path) -> Installed:
@@ -171,7 +181,7 @@ def _once(name: str, version: str, fetch: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _run(argv: list[str], what: str) -> None:
+def _run(argv: list[str], what: str) -> str:
     done = subprocess.run(
         argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
     )
@@ -179,3 +189,4 @@ def _run(argv: list[str], what: str) -> None:
         lines = (done.stderr or done.stdout).strip().splitlines()
         errors = [line for line in lines if "error" in line.lower()] or lines
         raise BadInput(f"cannot install {what}: {' '.join(errors[:2])[:400]}")
+    return done.stdout

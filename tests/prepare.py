@@ -13,6 +13,7 @@ from msgspec import structs
 
 from matrix import BadInput, registry
 from tests import servers
+from tests.clients import extras
 
 PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama-server": "llama.cpp=9222=cpu*"}
 
@@ -55,6 +56,7 @@ def steps():
     for name in PACKAGES:
         yield name, partial(install_server, name)
     yield servers.SMOL.name, download_model
+    yield from extras.STEPS.items()
     for name, client in registry.clients.items():
         if not client.untested and not any(field.required for field in structs.fields(client)):
             yield name, lambda client=client: client().install()

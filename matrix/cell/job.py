@@ -53,6 +53,9 @@ class Job:
             limits=self.limits,
             model=self.rig.models["agent"].facts,
             client_version=self.rig.installed.version,
+            client_context=self.rig.client.window(
+                self.rig.models["agent"].facts.context or self.rig.settings.context
+            ),
             matrix_version=__version__,
             machine=platform.node(),
             server=self.rig.server,

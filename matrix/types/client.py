@@ -78,6 +78,10 @@ class Client(Plugin):
         """Make it ready to run, or raise BadInput. Quick when it is ready already."""
         return Installed()
 
+    def window(self, context: int) -> int:
+        """The window that it is told of, which is recorded. Some refuse a small one."""
+        return context
+
     def launch(self, scene: Scene) -> Launch:
         raise NotImplementedError
 

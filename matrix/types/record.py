@@ -97,6 +97,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     limits: Limits
     model: ModelFacts
     client_version: str | None
+    client_context: int | None = None  # the window that the client was told of
     matrix_version: str
     machine: str
     server: str | None  # its address, without credentials

@@ -42,7 +42,7 @@ class Command(Client):
     needs_tools = False  # unknown, so every request is a turn
     shell = Shell("shell")
 
-    argv: list[str] = []
+    argv: list[str]
     env: dict[str, str] = {}
     mounts: list[str] = []  # your files and folders that it needs, read-only
     programs: list[str] = []  # what it needs on the PATH, besides the first word of `argv`

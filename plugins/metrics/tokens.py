@@ -62,6 +62,12 @@ def peak_context_use(episode: Episode) -> float | None:
     return peak / window if peak and window else None
 
 
+@metric
+def client_context(episode: Episode) -> int | None:
+    """The window that the client was told of: the real one, unless it refuses one so small."""
+    return episode.attempt.client_context
+
+
 @metric(better="higher")
 def cache_reuse(episode: Episode) -> float | None:
     """The share of prompt tokens that came from the cache; NULL where the server does not say."""

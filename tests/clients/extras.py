@@ -1,0 +1,37 @@
+"""What the client tests need besides the pinned clients. `python -m tests.prepare` fetches it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from matrix import BadInput, npm_package, processor
+from tests.servers import CACHE
+
+EXAMPLE = Path(__file__).parents[2] / "examples/langgraph_agent"
+NEW_PI = "1.11.0"
+
+
+def new_node():
+    """The folder of a Node.js that is recent enough for pi's successor."""
+    installed = npm_package(f"node-linux-{processor()}", "22", "bin/node")
+    return (installed.folder / installed.program).parent
+
+
+def new_pi():
+    return npm_package("@earendil-works/pi-coding-agent", NEW_PI, "package.json")
+
+
+def langgraph():
+    """The Python of an environment with the example's requirements."""
+    python, wanted = CACHE / "langgraph/bin/python", EXAMPLE / "requirements.txt"
+    done = CACHE / "langgraph/requirements.txt"
+    if not done.exists() or done.read_text() != wanted.read_text():
+        subprocess.run([sys.executable, "-m", "venv", done.parent], check=True)
+        install = [python, "-m", "pip", "install", "--quiet", "--retries=1", "-r", wanted]
+        if subprocess.run(install, capture_output=True).returncode:
+            raise BadInput("pip could not install the LangGraph example's requirements")
+        done.write_text(wanted.read_text())
+    return python
+
+
+STEPS = {"Node.js 22": new_node, f"pi {NEW_PI}": new_pi, "LangGraph": langgraph}
