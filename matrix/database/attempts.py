@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from matrix.database import spooling
 from matrix.database.loader import Loader
@@ -13,8 +13,8 @@ from matrix.database.records import PARTS, Provenance
 from matrix.evidence import journal
 from matrix.evidence.ledger import Regraded, Rescored
 from matrix.evidence.sweep import Stored, Sweep, read_attempt
+from matrix.measure.amendments import amended
 from matrix.measure.rows import Rows
-from matrix.types.record import Attempt
 
 
 class Damaged(Struct):
@@ -36,8 +36,8 @@ def key(sweep: Sweep, attempt: str) -> int:
 def editions(evidence: Evidence) -> dict[str, str]:
     """For each attempt, a mark that changes when it must be measured again."""
     common = f"{evidence.manifest.uid} {len(evidence.entries(Rescored))}"
-    amended = {entry.attempt: f"{common} {entry.at}" for entry in evidence.entries(Regraded)}
-    return {one.name: amended.get(one.name, common) for one in evidence.stored}
+    marks = {entry.attempt: f"{common} {entry.at}" for entry in evidence.entries(Regraded)}
+    return {one.name: marks.get(one.name, common) for one in evidence.stored}
 
 
 def load(
@@ -78,14 +78,4 @@ def _measured(
     rows = measure(name, folder, attempt, exchanges)
     if not amendment:
         return rows, rows.score
-    return measure(name, folder, _amended(attempt, amendment), exchanges), rows.score
-
-
-def _amended(attempt: Attempt, amendment: Regraded) -> Attempt:
-    """A later oracle overrules the earlier one, but cannot make up for a fault of the server."""
-    task = replace(attempt.task, digest=amendment.task_digest)
-    attempt = replace(attempt, grade=amendment.grade, task=task)
-    if attempt.status in ("passed", "failed") or attempt.cause == "oracle_error":
-        passed = amendment.grade.passed
-        return replace(attempt, status="passed" if passed else "failed", cause=None, reason=None)
-    return attempt
+    return measure(name, folder, amended(attempt, amendment), exchanges), rows.score

@@ -31,9 +31,10 @@ CREATE MACRO wilson(passes, n) AS
     {low: wilson_low(passes / n, n), high: wilson_high(passes / n, n)};
 
 -- Korn and Graubard: how many independent cells these repeats are worth.
--- `variance` is that of the task means. At a rate of 0 or 1 it says nothing, so the tasks count.
+-- `variance` is that of the task means. It cannot be trusted until the rarer outcome adds up to a
+-- whole task (coverage falls to 88% at a rate of 0.95), so until then only the tasks count.
 CREATE MACRO effective_n(rate, variance, tasks, cells) AS CASE
-    WHEN tasks < 2 OR rate IN (0, 1) THEN tasks
+    WHEN tasks * least(rate, 1 - rate) < 1 - 1e-9 THEN tasks
     WHEN variance <= 0 THEN cells
     ELSE least(cells, greatest(
         tasks, rate * (1 - rate) / (variance / tasks) * (t95(cells - 1) / t95(tasks - 1)) ** 2

@@ -61,7 +61,7 @@ def match(subject: str, baseline: str, arms: Sequence[Arm]) -> list[Pair]:
         Pair(one, other)
         for one in ours
         for other in theirs
-        if one.id != other.id and all(one.params.get(k) == other.params.get(k) for k in crossed)
+        if one.id != other.id and all(_axes(one).get(k) == _axes(other).get(k) for k in crossed)
     ]
     if not found or {arm.id for arm in ours} & {arm.id for arm in theirs}:
         raise BadInput(f"{subject!r} and {baseline!r} must pick different arms, otherwise alike")
@@ -86,9 +86,13 @@ def _values(arm: Arm) -> dict[str, tuple[str, str]]:
     return {key: (value, f"{key}={value}") for key, value in values.items()}
 
 
+def _axes(arm: Arm) -> dict[str, str | None]:
+    return {"arms": arm.declared, **arm.params}
+
+
 def _varying(arms: Sequence[Arm]) -> set[str]:
-    keys = {key for arm in arms for key in arm.params}
-    return {key for key in keys if len({arm.params.get(key) for arm in arms}) > 1}
+    keys = {key for arm in arms for key in _axes(arm)}
+    return {key for key in keys if len({_axes(arm).get(key) for arm in arms}) > 1}
 
 
 def criteria(protocol: Protocol) -> list[Criterion]:

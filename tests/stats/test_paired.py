@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+from matrix.stats import power
+from matrix.types.protocol import Comparison, Protocol
+
+
+def once(passes, failures):
+    return [[1]] * passes + [[0]] * failures
+
+
+def exact_p(differences):
+    return stats.permutation_test(
+        (differences,), np.mean, permutation_type="samples", n_resamples=np.inf
+    ).pvalue
+
+
+def test_30_against_28_is_a_tie(bench):
+    found = bench.compare(once(30, 0), once(28, 2))
+    assert (found["outcome"], found["gained"], found["lost"], found["p"]) == ("tie", 2, 0, 0.5)
+    assert found["low"] < 0 < found["difference"] < found["high"]
+    assert found["these_p"] is None
+
+    scale = (30 + found["more_tasks"]) // 30
+    assert 3 <= scale <= 5
+    assert bench.compare(once(30, 0) * scale, once(28, 2) * scale)["outcome"] == "higher"
+
+
+def test_4_gained_and_3_lost_is_a_tie(bench):
+    found = bench.compare(once(4, 3) + once(11, 6), [[0]] * 4 + once(3, 0) + once(11, 6))
+    assert (found["outcome"], found["gained"], found["lost"], found["p"]) == ("tie", 4, 3, 1)
+    assert found["more_tasks"] > 1000
+
+
+def test_27_of_30_against_none_on_six_tasks_is_a_win(bench):
+    found = bench.compare([[1] * 5] * 3 + [[1, 1, 1, 1, 0]] * 3, [[0] * 5] * 6)
+    assert (found["outcome"], found["these_outcome"]) == ("higher", "higher")
+    assert found["p"] == 2 / 64
+    assert found["these_p"] < 1e-8
+
+
+def test_three_tasks_settle_only_themselves(bench):
+    found = bench.compare([[0] * 5] * 3, [[1] * 5] * 3)
+    assert (found["outcome"], found["these_outcome"]) == ("tie", "lower")
+
+
+def test_equal_arms_never_get_an_interval_of_no_width(bench):
+    found = bench.compare(once(30, 0), once(30, 0))
+    assert found["low"] < -0.05 and found["high"] > 0.05
+    assert (found["p"], found["more_tasks"]) == (1, None)
+
+
+@pytest.mark.parametrize("repeats", [1, 3, 7])
+def test_the_sign_flip_test_is_exact_on_passes(bench, repeats):
+    passes = np.random.default_rng(repeats).random((40, 10, repeats)) < [[[0.7]], [[0.4]]] * 20
+    bench.load(passes)
+    counts = passes.sum(axis=2)
+    for found, differences in zip(
+        bench.compare_neighbours(), counts[::2] - counts[1::2], strict=True
+    ):
+        assert found["p"] == approx(exact_p(differences), abs=1e-9)
+
+
+def test_on_many_tasks_it_is_mcnemars_exact_test(bench):
+    found = bench.compare(once(260, 740), [[0]] * 260 + once(200, 540))
+    assert found["p"] == approx(stats.binomtest(260, 460).pvalue, abs=1e-9)
+
+
+def test_on_any_metric_it_is_scipys_with_a_t_interval(bench):
+    seconds = np.random.default_rng(4).lognormal([[[3.6]], [[3]]] * 10, 1, (20, 12, 1))
+    bench.load(seconds, "wall_s")
+    pairs = zip(
+        bench.compare_neighbours("wall_s"), seconds[::2, :, 0], seconds[1::2, :, 0], strict=True
+    )
+    for found, ours, theirs in pairs:
+        assert found["p"] == approx(exact_p(ours - theirs), abs=0.004)
+        interval = stats.ttest_rel(ours, theirs).confidence_interval()
+        assert (found["low"], found["high"]) == approx(tuple(interval), abs=0.01)
+
+
+def test_on_these_very_tasks_is_cochran_mantel_haenszel(bench):
+    ours, theirs = np.random.default_rng(5).random((2, 4, 6)) < [[[0.75]], [[0.35]]]
+    tables = [stats.hypergeom(12, total, 6) for total in (ours.sum(axis=1) + theirs.sum(axis=1))]
+    excess = abs(ours.sum() - sum(table.mean() for table in tables))
+    expected = stats.chi2.sf((excess - 0.5) ** 2 / sum(table.var() for table in tables), 1)
+    assert bench.compare(ours, theirs)["these_p"] == approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(("tasks", "repeats", "gain"), [(30, 1, 0), (10, 5, 0), (30, 3, 0.2)])
+def test_intervals_cover_and_false_wins_are_rare(bench, tasks, repeats, gain):
+    random, runs = np.random.default_rng([tasks, repeats]), 600
+    chances = np.repeat(random.uniform(0, 0.8, (runs, tasks, 1)), 2, axis=0)
+    chances[::2] += gain
+    bench.load(random.random((2 * runs, tasks, repeats)) < chances)
+    found = bench.compare_neighbours()
+    assert np.mean([one["low"] <= gain <= one["high"] for one in found]) >= 0.93
+    if not gain:
+        assert np.mean([one["outcome"] != "tie" for one in found]) <= 0.05
+        assert np.mean([one["these_outcome"] in ("higher", "lower") for one in found]) <= 0.05
+
+
+@pytest.mark.parametrize("tasks", range(1, 9))
+def test_the_plan_warns_exactly_when_a_clean_sweep_would_tie(bench, tasks):
+    tied = bench.compare(once(tasks, 0), once(0, tasks))["outcome"] == "tie"
+    assert bool(power.warning(tasks, 1, 2, None)) == tied
+
+
+def test_the_warning_knows_of_corrections_repeats_and_single_arms():
+    three = Protocol(
+        subject="a", baseline="b", comparisons=(Comparison("c", "b"), Comparison("d", "b"))
+    )
+    assert "at least 7 tasks" in power.warning(6, 1, 4, three)
+    assert "only these very tasks" in power.warning(3, 5, 2, None)
+    assert power.warning(3, 5, 2, Protocol(scope="these_tasks")) is None
+    assert power.warning(1, 1, 1, None) is None

@@ -1,0 +1,252 @@
+import pytest
+from msgspec.structs import replace
+from pytest import approx
+
+from matrix.errors import BadInput
+from matrix.evidence.ledger import Frozen, Regraded, Skipped
+from matrix.stats.protocol import pairs, validate
+from matrix.types.protocol import Comparison, Protocol
+from matrix.types.record import Grade
+from tests.synthetic import MARKS, Outcome, arm, fill, plan, sketch
+
+AB = Protocol(subject="a", baseline="b")
+GREATER = replace(AB, rule="greater")
+
+CASES = {
+    "clear win": (AB, "1 " * 6, "0 " * 6, "SUPPORTED"),
+    "clear loss": (AB, "0 " * 6, "1 " * 6, "REFUTED"),
+    "too few tasks": (AB, "1 1 1", "0 0 0", "NULL"),
+    "plain rates": (GREATER, "1 1 1", "0 0 0", "SUPPORTED"),
+    "plain rates, behind": (GREATER, "1 0 0", "1 1 0", "REFUTED"),
+    "equal thirds": (GREATER, "110 100 111", "111 101 001", "NULL"),
+    "exactly the margin": (replace(GREATER, margin=0.2), "1 1 1 1 0", "1 1 1 0 0", "NULL"),
+    "inside the margin": (replace(AB, margin=0.3), "1 " * 6, "0 " * 6, "NULL"),
+    "a tie under a margin": (replace(AB, margin=0.3), "1 " * 20, "1 " * 20, "NULL"),
+    "no worse": (replace(AB, margin=-0.2), "1 " * 20, "1 " * 20, "SUPPORTED"),
+    "these very tasks": (replace(AB, scope="these_tasks"), "1111 1111", "0000 0000", "SUPPORTED"),
+    "holds both ways": (AB, "1 " * 8 + "i", "0 " * 9, "SUPPORTED"),
+    "hangs on a missing cell": (GREATER, "1 1 0", "1 0 i", "WITHHELD"),
+    "a tie that a missing cell could break": (AB, "1 " * 5 + ".", "0 " * 6, "WITHHELD"),
+    "a tie either way": (AB, "1 0 .", "0 1 0", "NULL"),
+    "baseline never ran": (GREATER, "1 1 1", "d d d", "WITHHELD"),
+    "nothing ran": (AB, ". . .", ". . .", "WITHHELD"),
+    "no task in common": (AB, "1 -", "- 0", "WITHHELD"),
+    "a metric has no worst case": (replace(GREATER, primary="wall_s"), "1 1", "1 i", "WITHHELD"),
+}
+
+
+def test_the_rule_is_applied_mechanically(tmp_path, sql):
+    for name, (protocol, ours, theirs, _) in CASES.items():
+        sketch(tmp_path, name, {"a": ours, "b": theirs}, protocol=protocol)
+    found = {row["sweep"]: row["verdict"] for row in sql("FROM verdicts")}
+    assert found == {name: case[-1] for name, case in CASES.items()}
+
+
+def test_a_metric_is_judged_in_its_direction(tmp_path, sql):
+    protocols = {
+        "time": replace(AB, primary="wall_s"),
+        "turns": replace(AB, primary="turns", direction="higher"),
+        "margin": replace(AB, primary="wall_s", margin=30),
+    }
+    arms = [arm(name, [f"t{n}" for n in range(7)]) for name in "ab"]
+    for name, protocol in protocols.items():
+        sweep = plan(tmp_path, name, arms, protocol=protocol)
+        fill(
+            sweep,
+            lambda arm, _: Outcome(wall_s=5) if arm.name == "a" else Outcome(wall_s=25, turns=4),
+        )
+    found = {row["sweep"]: row["verdict"] for row in sql("FROM verdicts")}
+    assert found == {"time": "SUPPORTED", "turns": "REFUTED", "margin": "NULL"}
+
+
+def test_holms_correction_covers_all_declared_comparisons(tmp_path, sql):
+    protocol = replace(AB, comparisons=(Comparison("c", "b"), Comparison("d", "b")))
+    marks = {"a": "1 " * 8, "b": "0 " * 8, "c": "1 " * 6 + "0 0", "d": "1 " + "0 " * 7}
+    sketch(tmp_path, "s", marks, protocol=protocol)
+    found = [(row["p"], row["p_holm"], row["verdict"]) for row in sql("FROM verdicts")]
+    assert found == [(2 / 256, 6 / 256, "SUPPORTED"), (2 / 64, 4 / 64, "NULL"), (1, 1, "NULL")]
+
+
+def test_a_tie_breaker_recommends_but_never_promotes(tmp_path, sql):
+    protocol = replace(GREATER, tiebreak=("malformed_calls", "wall_s"))
+    outcomes = {"a": Outcome(wall_s=20), "b": Outcome(wall_s=30), "c": Outcome("failed", wall_s=1)}
+    sweep = plan(tmp_path, "s", [arm(name, ["t"]) for name in outcomes], protocol=protocol)
+    fill(sweep, lambda arm, _: outcomes[arm.name])
+    assert sql("SELECT verdict FROM verdicts") == [{"verdict": "NULL"}]
+    found = [(row["metric"], row["prefers"], row["backwards"]) for row in sql("FROM tiebreaks")]
+    assert found == [("malformed_calls", None, False), ("wall_s", "a", True)]
+
+
+def test_amendments_leave_the_original_verdict(tmp_path, sql):
+    sweep = sketch(tmp_path, "s", {"a": "1 1 1", "b": "0 0 0"}, protocol=AB)
+    sweep.note(Frozen(GREATER, "2"))
+    manifest = sweep.manifest()
+    for task in ("x", "y", "z"):
+        manifest.tasks[task] = manifest.tasks["t1"]
+        for one in manifest.arms:
+            one.tasks[task] = 1
+    sweep.save(manifest)
+    fill(sweep, lambda arm, cell: cell.task in "xyz" and MARKS["1" if arm.name == "a" else "0"])
+    sweep.note(Frozen(AB, "3"))
+    found = [(row["verdict"], row["tasks"]) for row in sql("FROM verdicts")]
+    assert found == [("NULL", 3), ("SUPPORTED", 6), ("SUPPORTED", 6)]
+    original, amended, _ = sql("FROM protocols")
+    assert (original["cells_before"], amended["cells_before"]) == (0, 6)
+    assert amended["changes"] == ['rule was "significant" and is "greater"']
+
+
+def test_regrading_is_an_amendment(tmp_path, sql):
+    sweep = sketch(tmp_path, "s", {"a": "1", "b": "0"}, protocol=GREATER)
+    [failed] = [one for one in sweep.stored() if one.status == "failed"]
+    sweep.note(Regraded(failed.name, "mended", Grade(True, 1.0)))
+    assert [row["verdict"] for row in sql("FROM verdicts")] == ["SUPPORTED", "NULL"]
+
+
+def test_tiers_and_ranks(tmp_path, sql):
+    marks = {
+        "26": "1 " * 26 + "0 " * 4,
+        "25": "1 " * 25 + "0 " * 5,
+        "12": "1 " * 12 + "0 " * 18,
+        "2": "1 " * 2 + "0 " * 28,
+        "pending": "1 " * 29 + ".",
+        "shorter": "1 " * 29 + "-",
+    }
+    sketch(tmp_path, "default", marks)
+    own = Protocol(tiers={"good": "3/4", "poor": "25%"})
+    sketch(
+        tmp_path,
+        "own",
+        {"sure": "111i 1111", "unsure": "11ii 0111", "low": "0000 0001"},
+        protocol=own,
+    )
+    assert {
+        row["arm"]: (row["rank"], row["tier"], row["uncertain"]) for row in sql("FROM arms")
+    } == {
+        "26": (1, "reliable", True),
+        "25": (2, "sometimes", True),
+        "12": (3, "sometimes", True),
+        "2": (4, "fails", False),
+        "pending": (None, None, None),
+        "shorter": (None, None, None),
+        "sure": (1, "good", True),
+        "unsure": (2, None, None),
+        "low": (3, "fails", True),
+    }
+
+
+def test_skipped_cells_are_not_missing(tmp_path, sql):
+    sweep = sketch(tmp_path, "s", {"a": "1 " * 7 + ".", "b": "0 " * 7 + "."}, protocol=AB)
+    sweep.note(
+        Skipped([cell.id for cell in sweep.manifest().cells() if cell.task == "t8"], "known")
+    )
+    assert [(row["verdict"], row["missing"]) for row in sql("FROM verdicts")] == [("SUPPORTED", 0)]
+    assert [(row["tier"], row["skipped"]) for row in sql("FROM arms")] == [
+        ("reliable", 1),
+        ("fails", 1),
+    ]
+
+
+def test_the_rate_is_a_mean_of_task_means_and_kinds_are_kept_apart(tmp_path, sql):
+    sketch(tmp_path, "s", {"a": "1111 0", "b": "- 1"}, kinds={"t2": "prompt"})
+    assert [(row["arm"], row["rate"], row["rank"]) for row in sql("FROM arms")] == [
+        ("b", 1, 1),
+        ("a", 0.5, 1),
+    ]
+    found = [
+        (row["kind"], row["arm"], row["rate"], row["rank"]) for row in sql("FROM arms_by_kind")
+    ]
+    assert found == [("prompt", "b", 1, 1), ("prompt", "a", 0, 2), ("workspace", "a", 1, 1)]
+
+
+def test_stability_and_the_first_repeat(tmp_path, sql):
+    runs = {
+        "same": (22, 22, 22),
+        "near": (22, 20, 20),
+        "stuck": (16, 16, 12),
+        "split": (21, 9, 9),
+        "wild": (4, 19, 16),
+    }
+
+    def outcome(arm, cell):
+        right = runs[arm.name][cell.repeat - 1]
+        return Outcome("passed" if right == 22 else "failed", right / 22, reply=str(right))
+
+    fill(plan(tmp_path, "s", [arm(name, ["t"], 3) for name in runs]), outcome)
+    assert {
+        row["arm"]: (row["stability"], row["stably_wrong"]) for row in sql("FROM stability")
+    } == {
+        "same": ("byte-stable", False),
+        "near": ("tight", False),
+        "stuck": ("tight", True),
+        "split": ("bimodal", False),
+        "wild": ("wild", False),
+    }
+    [split] = sql("FROM first_repeat WHERE metric = 'score' AND arm = 'split'")
+    assert (split["first_rank"], split["rank"], split["moved"]) == (3, 4, True)
+
+
+def test_routing_takes_the_cheapest_of_those_that_tie_and_never_a_quitter(tmp_path, sql):
+    families = {"t1": "parse", "t2": "parse", "t3": "tests", "t4": "hopeless"}
+    passes = {"big": "t1 t2 t3", "small": "t1 t2", "quitter": ""}
+    seconds = {"big": 60, "small": 10, "quitter": 1}
+
+    def outcome(arm, cell):
+        status = "passed" if cell.task in passes[arm.name] else "failed"
+        return Outcome(status, 0.9 if arm.name == "small" else None, seconds[arm.name])
+
+    fill(plan(tmp_path, "s", [arm(name, families) for name in passes], families=families), outcome)
+    assert {row["family"]: (row["best"], row["cheapest"]) for row in sql("FROM routing")} == {
+        "parse": ("big", "small"),
+        "tests": ("big", "big"),
+        "hopeless": (None, None),
+    }
+
+
+def test_best_of_n_equals_the_mean_over_all_orders(tmp_path, sql):
+    cells = [Outcome(wall_s=10), Outcome("failed", wall_s=2), Outcome("failed", wall_s=6)]
+    fill(plan(tmp_path, "s", [arm("a", ["t"], 3)]), lambda _, cell: cells[cell.repeat - 1])
+    rows = sql("FROM best_of")
+    assert [row["hit_rate"] for row in rows] == approx([1 / 3, 2 / 3, 1])
+    assert [row["expected_s"] for row in rows] == approx([6, (10 + 10 + 12 + 8 + 16 + 8) / 6, 14])
+
+
+CROSSED = [
+    arm(
+        f"{name}/{client}", [], declared=name, params={"client": client}, model=model, client=client
+    )
+    for name, model in {"new": "flint:latest", "old": "qwen:30b"}.items()
+    for client in ("pi", "goose")
+]
+
+
+@pytest.mark.parametrize(
+    ("subject", "baseline", "expected"),
+    [
+        ("new", "old", ["new/pi old/pi", "new/goose old/goose"]),
+        ("flint:latest", "model=qwen:30b", ["new/pi old/pi", "new/goose old/goose"]),
+        ("pi", "goose", ["new/pi new/goose", "old/pi old/goose"]),
+        ("new/pi", "old/goose", ["new/pi old/goose"]),
+    ],
+)
+def test_crossed_arms_are_paired_like_with_like(subject, baseline, expected):
+    found = pairs(Protocol(subject=subject, baseline=baseline), CROSSED)
+    assert [f"{one.name} {other.name}" for one, other in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"subject": "nwe"}, "did you mean 'new'"),
+        ({"baseline": None}, "both a subject and a baseline"),
+        ({"baseline": "new"}, "must pick different arms"),
+        ({"primary": "pased"}, "did you mean 'passed'"),
+        ({"primary": "tool_calls"}, "Set direction"),
+        ({"tiebreak": ("wall_s lowr",)}, "did you mean 'lower'"),
+        ({"margin": 5}, "5 points are 0.05"),
+        ({"tiers": {"good": "26"}}, "no pass rate"),
+        ({"tiers": {"good": "1/2", "fair": 0.5}}, "same rate"),
+    ],
+)
+def test_a_protocol_that_could_not_be_applied_is_refused(changes, message):
+    with pytest.raises(BadInput, match=message):
+        validate(replace(Protocol(subject="new", baseline="old"), **changes), CROSSED)
