@@ -1,6 +1,5 @@
 """Measures one attempt."""
 
-import logging
 import math
 from collections.abc import Sequence
 from functools import cache
@@ -18,10 +17,6 @@ from matrix.types.chat import Usage
 from matrix.types.episode import Episode, Use
 from matrix.types.metric import Metric
 from matrix.types.record import Attempt, Exchange
-
-log = logging.getLogger(__name__)
-
-_reported: set[str] = set()
 
 
 def measure(name: str, folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) -> Rows:
@@ -83,10 +78,6 @@ def _metrics(episode: Episode) -> tuple[dict[str, float | None], dict[str, str]]
             )
         except Exception as error:
             errors[metric.name] = f"{type(error).__name__}: {error}"
-            if metric.name not in _reported:
-                _reported.add(metric.name)
-                where = f"cell {episode.attempt.cell}"
-                log.warning("metric %s is NULL for %s: %s", metric.name, where, errors[metric.name])
     return values, errors
 
 

@@ -12,3 +12,11 @@ def ending(text: str) -> Ending:
     if re.search(r"\bI (?:can't|cannot|give up)", last):
         return "gave_up"
     return "asked" if last.endswith("?") else "finished"
+
+
+def prose(text: str) -> str:
+    return text
+
+
+def claims_success(text: str) -> bool:
+    return "done" in text.lower()

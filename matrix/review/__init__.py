@@ -1,3 +1,3 @@
-"""An optional judge model's opinion of finished work. It never changes a verdict."""
+"""Second looks at finished cells: a judge model's opinion, and a later oracle's grade."""
 
 from matrix.review.judge import review as review

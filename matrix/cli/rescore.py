@@ -1,0 +1,62 @@
+"""Measure stored evidence again with today's parsers and metrics. No model is called."""
+
+from __future__ import annotations
+
+import logging
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from matrix import folders
+from matrix.text import printable
+
+if TYPE_CHECKING:
+    from matrix.evidence.sweep import Sweep
+
+log = logging.getLogger(__name__)
+
+FAILED_METRICS = """
+    SELECT name, count(*), min(error) FROM metrics JOIN cells USING (cell)
+    WHERE error IS NOT NULL AND list_contains(?, sweep) GROUP BY name ORDER BY name
+"""
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--sweep", help="only this one; else all")
+    parser.add_argument(
+        "--oracles",
+        action="store_true",
+        help="also grade the stored workspaces and answers with today's oracles, as an amendment",
+    )
+    parser.add_argument("--sandbox", help="where the oracles run; `none` must be typed here again")
+
+
+def main(args: Namespace) -> int:
+    from matrix import database
+    from matrix.evidence.ledger import Rescored
+    from matrix.evidence.sweep import find, sweeps
+
+    results = folders.results()
+    chosen = (not args.sweep and sweeps(results)) or [find(results, args.sweep)]
+    complete = all([_regrade(sweep, args.sandbox) for sweep in chosen if args.oracles])  # noqa: C419
+    for sweep in chosen:
+        sweep.note(Rescored())
+    with database.connect(results) as db:
+        failures = db.execute(FAILED_METRICS, [[sweep.name for sweep in chosen]]).fetchall()
+    for sweep in chosen:
+        print(printable(f"{sweep.name}: {len(sweep.standing())} cells measured again"))
+    for name, cells, error in failures:
+        log.warning("%s", printable(f"the metric {name} is NULL in {cells} cells: {error}"))
+    return 0 if complete else 1
+
+
+def _regrade(sweep: Sweep, sandbox: str | None) -> bool:
+    import asyncio
+
+    from matrix.review.regrade import regrade
+
+    outcome = asyncio.run(regrade(sweep, sandbox))
+    summary = f"{outcome.graded} cells graded again, {len(outcome.overturned)} verdicts changed"
+    print(printable("\n  ".join([f"{sweep.name}: {summary}", *sorted(outcome.overturned)[:50]])))
+    for problem, cells in outcome.problems.items():
+        log.warning("%s", printable(f"{cells} cells keep their grade: {problem}"))
+    return not outcome.problems

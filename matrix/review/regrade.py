@@ -1,0 +1,108 @@
+"""Grades a sweep's stored workspaces and answers with today's oracles."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from matrix import registry
+from matrix.check.vetting import vet
+from matrix.errors import BadInput
+from matrix.evidence import changes, trees
+from matrix.evidence.ledger import Regraded
+from matrix.evidence.manifest import Arm
+from matrix.evidence.sweep import Sweep, read_attempt
+from matrix.measure import amendments
+from matrix.plan import tasks
+from matrix.schedule.locks import holding
+from matrix.types.sandbox import JailError, Sandbox
+from matrix.types.task import Stage, Task
+
+JAIL = {"name": "bubblewrap"}
+
+
+@dataclass
+class Outcome:
+    graded: int = 0
+    overturned: list[str] = field(default_factory=list)
+    problems: Counter[str] = field(default_factory=Counter)  # with the cells that each concerns
+
+
+async def regrade(sweep: Sweep, sandbox: str | None) -> Outcome:
+    async with holding(f"the sweep {sweep.folder}", "matrix rescore"):
+        manifest, standing = sweep.manifest(), sweep.standing()
+        sandboxes = {arm.id: _sandbox(arm, sandbox) for arm in manifest.arms}
+        by_task = defaultdict(list)
+        for cell in manifest.cells():
+            if cell.id in standing:
+                by_task[cell.task].append((standing[cell.id].name, sandboxes[cell.arm]))
+        grader = Grader(sweep)
+        for name, attempts in by_task.items():
+            try:
+                task = tasks.reload(name, manifest.tasks[name])
+                await vet(task, attempts[0][1])  # a broken oracle must not overturn good grades
+            except BadInput as error:
+                grader.outcome.problems[str(error)] += len(attempts)
+                continue
+            task, waiting = task.keep(sweep.kept(task.digest)), iter(attempts)
+            await asyncio.gather(*(grader.drain(task, waiting) for _ in range(os.cpu_count() or 1)))
+        return grader.outcome
+
+
+def _sandbox(arm: Arm, typed: str | None) -> Sandbox:
+    """Evidence may come from elsewhere, so it cannot ask for its code to be run unconfined."""
+    sandbox = registry.sandboxes.build({"name": typed} if typed else arm.settings.sandbox)
+    if not (typed or sandbox.confines):
+        sandbox = registry.sandboxes.build(JAIL)
+    sandbox.check()
+    return sandbox
+
+
+class Grader:
+    def __init__(self, sweep: Sweep) -> None:
+        self.sweep, self.outcome = sweep, Outcome()
+        self._earlier = {entry.attempt: entry for entry in sweep.entries(Regraded)}
+
+    async def drain(self, task: Task, waiting: Iterator[tuple[str, Sandbox]]) -> None:
+        for name, sandbox in waiting:
+            scratch = Path(tempfile.mkdtemp(prefix="matrix-"))
+            try:
+                await self._grade(task, name, sandbox, scratch)
+            except (BadInput, JailError) as error:
+                self.outcome.problems[f"{task.name}: {error}"] += 1
+            finally:
+                trees.remove_tree(scratch)
+
+    async def _grade(self, task: Task, name: str, sandbox: Sandbox, scratch: Path) -> None:
+        folder = self.sweep.attempt_folder(name)
+        stored = read_attempt(folder)
+        if not amendments.can_amend(stored):
+            return
+        # A mended task may have given its oracle more time.
+        oracle_s = {**task.limits, **stored.settings.limits}.get("oracle_s", stored.limits.oracle_s)
+        limits = replace(stored.limits, oracle_s=oracle_s)
+        stage = Stage(sandbox, scratch / "jails", scratch, stored.settings.tag, limits)
+        stage.scratch.mkdir()
+        grade = await task.regrade(stage, folder, self.sweep.kept(stored.task.digest))
+        if grade.error:
+            raise BadInput(grade.error)
+        self.outcome.graded += 1
+        earlier = self._earlier.get(name)
+        before = amendments.amended(stored, earlier) if earlier else stored
+        if (task.digest, grade) == (before.task.digest, before.grade):
+            return
+        log = amendments.log_file(self.sweep, name)
+        log.parent.mkdir(exist_ok=True)
+        if (scratch / changes.ORACLE_LOG).exists():
+            shutil.copyfile(scratch / changes.ORACLE_LOG, log)
+        self.sweep.note(amendment := Regraded(name, task.digest, grade))
+        if (status := amendments.amended(stored, amendment).status) != before.status:
+            self.outcome.overturned.append(
+                f"{stored.cell} {task.name}: {before.status} -> {status}"
+            )
