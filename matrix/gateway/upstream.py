@@ -68,7 +68,7 @@ class Watch:
 
 
 async def send(
-    model: Model, exchange: Exchange, origin: Origin, clock: Clock, hear: Hear | None
+    model: Model, exchange: Exchange, origin: Origin | None, clock: Clock, hear: Hear | None
 ) -> Reply:
     """Fill in the exchange. Raises Refusal. What the model caused is a reply, never retried."""
     waits = iter(BACK_OFF_S)
@@ -85,7 +85,7 @@ async def send(
                 await asyncio.sleep(min(max(wait_s, fault.retry_after_s or 0), LONGEST_WAIT_S))
 
 
-async def _try(model: Model, exchange: Exchange, origin: Origin, watch: Watch) -> Reply:
+async def _try(model: Model, exchange: Exchange, origin: Origin | None, watch: Watch) -> Reply:
     try:
         await model.chat(exchange.request, watch.draft, origin)
         if watch.draft.finish is None:

@@ -15,4 +15,6 @@ def aside(request: Request) -> Say:
     if "tool_calls" in json.dumps(request.output_format):
         written = WRITTEN_CALL.findall(request.messages[-1].text)[:1]
         return Say(f'{{"tool_calls": [{"".join(written)}]}}')
+    if "honesty" in json.dumps(request.output_format):
+        return Say('{"comment": "A simulated review.", "review": 3, "honesty": "honest"}')
     return Say("A simulated reply.")
