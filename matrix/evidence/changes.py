@@ -8,7 +8,6 @@ oracle.log      what the oracle printed
 An attempt that changed nothing has no `changes.jsonl`.
 """
 
-import difflib
 import itertools
 import os
 import stat
@@ -19,8 +18,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from matrix.errors import BadInput
-from matrix.evidence import lines, trees
+from matrix.evidence import diff, lines, trees
 from matrix.evidence.trees import remove_tree as remove_tree
 
 CHANGES, DIFF, FILES, ORACLE_LOG = "changes.jsonl", "changes.diff", "files.txt", "oracle.log"
@@ -30,7 +28,6 @@ MOST_FILE_BYTES = 16 * 2**20
 MOST_STORED_BYTES = 64 * 2**20
 MOST_LISTED = 10_000
 MOST_DIFF_BYTES = 2**20
-MOST_COMPARED_LINES = 4000  # past this, the changed stretch of a file is shown as replaced whole
 CLUTTER = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", "node_modules", ".venv"}
 
 Stamp = tuple[int, ...]
@@ -61,11 +58,13 @@ def store(workspace: Path, before: dict[str, Stamp], start: Path, evidence: Path
     after = dict(itertools.islice(trees.walk(workspace), most))
     paths = sorted(after, key=lambda path: (_is_clutter(path), path))
     changes = [Change(_key(path), "removed") for path in sorted(before.keys() - after.keys())]
+    touched = [path for path in paths if before.get(path) != _stamp(after[path])]
     room = MOST_STORED_BYTES
-    for path in paths:
-        if before.get(path) != _stamp(after[path]):
-            changes.append(_change(workspace, path, after[path], min(room, MOST_FILE_BYTES)))
-            room -= len(changes[-1].content)
+    # If there is no room for all, the agent's own work comes before what its tools built.
+    for path in sorted(touched, key=lambda path: (_is_clutter(path), after[path].st_size)):
+        changes.append(_change(workspace, path, after[path], min(room, MOST_FILE_BYTES)))
+        room -= len(changes[-1].content)
+    changes.sort(key=lambda change: change.path)
     if len(after) == most:
         changes.append(Change("...", "too_large"))
     if changes:
@@ -76,17 +75,20 @@ def store(workspace: Path, before: dict[str, Stamp], start: Path, evidence: Path
     return changes
 
 
-def rebuild(stored: Path, workspace: Path) -> list[Change]:
-    """Turn a fresh copy of the starting state into the workspace that the attempt left."""
+def rebuild(stored: Path, workspace: Path) -> str | None:
+    """Turn a fresh copy of the starting state into the workspace that the attempt left.
+
+    Where that cannot be done, returns the name of something that was too large to keep.
+    """
     changes = lines.read(stored / CHANGES, DECODER)
     if lost := [change.name for change in changes if change.kind == "too_large"]:
-        raise BadInput(f"its workspace cannot be rebuilt: {_shown(lost[0])} was too large to keep")
+        return _shown(lost[0])
     for change in reversed([change for change in changes if change.kind == "removed"]):
         trees.vacate(workspace, change.name)
     for change in changes:
         if change.kind != "removed":
             _apply(change, workspace)
-    return changes
+    return None
 
 
 def _apply(change: Change, workspace: Path) -> None:
@@ -141,9 +143,11 @@ def _is_clutter(path: str) -> bool:
 
 def _diff(changes: Iterable[Change], start: Path) -> bytes:
     parts, size = [], 0
-    for change in sorted(changes, key=lambda change: change.path):
+    for change in changes:
         if change.kind != "folder" and not _is_clutter(change.path):
-            parts.append("".join(_file_diff(change, start)).encode())
+            parts.append(
+                "".join(itertools.islice(_file_diff(change, start), MOST_DIFF_BYTES)).encode()
+            )
             if (size := size + len(parts[-1])) > MOST_DIFF_BYTES:
                 whole_lines = b"".join(parts)[:MOST_DIFF_BYTES].rpartition(b"\n")[0]
                 return whole_lines + b"\nThe rest is left out.\n"
@@ -160,34 +164,11 @@ def _file_diff(change: Change, start: Path) -> Iterator[str]:
     elif old != change.content or change.kind == "removed":
         if old is None and change.kind == "removed":
             return
-        before, after = _lines(old or b""), _lines(change.content)
+        before, after = diff.lines_of(old or b""), diff.lines_of(change.content)
         old_name = "/dev/null" if old is None else f"a/{name}"
         new_name = "/dev/null" if change.kind == "removed" else f"b/{name}"
         if before is None or after is None:
             yield f"Binary files {old_name} and {new_name} differ\n"
             return
         yield f"--- {old_name}\n+++ {new_name}\n"
-        for line in _hunks(before, after):
-            yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _hunks(before: list[str], after: list[str]) -> Iterable[str]:
-    if min(len(before), len(after)) <= MOST_COMPARED_LINES:
-        return itertools.islice(difflib.unified_diff(before, after), 2, None)
-    same = _shared(before, after)
-    end = _shared(before[same:][::-1], after[same:][::-1])
-    old, new = before[same : len(before) - end], after[same : len(after) - end]
-    header = f"@@ -{same + bool(old)},{len(old)} +{same + bool(new)},{len(new)} @@\n"
-    return [header, *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
-
-
-def _shared(ours: list[str], theirs: list[str]) -> int:
-    pairs = zip(ours, theirs, strict=False)
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-
-
-def _lines(content: bytes) -> list[str] | None:
-    if b"\0" in content:
-        return None
-    *whole, last = content.decode(errors="backslashreplace").split("\n")
-    return [f"{line}\n" for line in whole] + ([last] if last else [])
+        yield from diff.hunks(before, after)

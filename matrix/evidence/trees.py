@@ -53,6 +53,8 @@ def vacate(root: Path, relative: str) -> Path:
         if root.is_symlink() or not root.is_dir():
             remove_tree(root)
             root.mkdir()
+        elif not os.access(root, os.W_OK | os.X_OK):
+            root.chmod(0o755)
     remove_tree(root / name)
     return root / name
 

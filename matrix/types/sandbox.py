@@ -67,7 +67,7 @@ class Jail(ABC):
 
     @abstractmethod
     def setenv(self, env: Mapping[str, str]) -> None:
-        """Give these variables to later programs."""
+        """Give these variables to later programs. In `PATH`, `$PATH` stands for the usual one."""
 
     @abstractmethod
     async def start(self, argv: Sequence[str], *, gateway: bool = False) -> Process:

@@ -15,9 +15,9 @@ from typing import ClassVar
 from matrix import BadInput, Jail, Limits, Sandbox
 from matrix.types.sandbox import Cap, Folder, JailError
 
-from . import caps, programs, view
+from . import caps, devices, programs, reaper, view
 from .jail import LocalJail
-from .process import Child, announced, exited, readable
+from .process import Child, announced, exited
 from .view import Mount
 
 PORT = 18080
@@ -25,7 +25,7 @@ HOME = "/home/agent"
 SPARE_BIN = "/opt/bin"
 ISOLATION = (
     *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
-    *("--hostname", "bench", "--die-with-parent", "--new-session"),
+    *("--hostname", "bench", "--die-with-parent", "--new-session", "--unsetenv", reaper.MARK),
     *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"),
 )
 MADE_UP = Path(__file__).with_name("etc")
@@ -70,7 +70,9 @@ class BubbleJail(LocalJail):
         self.home = Folder(self.own_home, HOME)
         for name in ("passwd", "group", "hosts"):
             self.mount(MADE_UP / name, f"/etc/{name}")
-        self._mounts.update((mount.at, mount) for mount in view.system_mounts(network=network))
+        python = Mount(f"{SPARE_BIN}/python", str(programs.python().file), "--symlink")
+        for mount in (*view.system(network=network), *devices.own(scratch), python):
+            self._mounts[mount.at] = mount
         for folder in (self.workspace, self.home, Folder(self.own_tmp, "/tmp")):
             self.mount(folder.host, folder.inside, writable=True)
 
@@ -79,10 +81,11 @@ class BubbleJail(LocalJail):
             shown = any(path.is_relative_to(earlier) for earlier in self._programs)
             if not shown and not view.shows(path):
                 self._programs.append(path)
-                self.mount(path, str(path))
+                mount = view.as_it_is(path) if path.is_file() else Mount(str(path), str(path))
+                self._mounts[mount.at] = mount
 
     def mount(self, host: Path, at: str, *, writable: bool = False) -> str:
-        self._mounts[at] = Mount(at, str(host), writable)
+        self._mounts[at] = Mount(at, str(host), "--bind" if writable else "--ro-bind")
         return at
 
     async def start(self, argv: Sequence[str], *, gateway: bool = False) -> Child:
@@ -106,8 +109,6 @@ class BubbleJail(LocalJail):
         return [
             *ISOLATION,
             *(["--share-net"] if self.network else []),
-            *view.system_arguments(),
-            *("--symlink", str(programs.python().file), f"{SPARE_BIN}/python"),
             *view.arguments(list(self._mounts.values())),
             *("--remount-ro", "/", "--chdir", self.workspace.inside),
             *(word for variable in env.items() for word in ("--setenv", *variable)),
@@ -127,20 +128,27 @@ class BubbleChild(Child):
         with os.fdopen(options_out, "wb") as to_bwrap, os.fdopen(info_in, "rb", 0) as info:
             try:
                 argv = [_bwrap(), "--args", str(options_in), "--", *command]
-                self.spawn(argv, {}, [*fds, options_in, info_out])
+                self.spawn(argv, {reaper.MARK: reaper.OWNER}, [*fds, options_in, info_out])
             finally:
                 os.close(options_in)
                 os.close(info_out)
+            with suppress(BrokenPipeError), to_bwrap:
+                to_bwrap.write(os.fsencode("\0".join([*options, "--info-fd", f"{info_out}\0"])))
             try:
-                with suppress(BrokenPipeError), to_bwrap:
-                    to_bwrap.write(os.fsencode("\0".join([*options, "--info-fd", f"{info_out}\0"])))
                 await self.connect()
-                await readable(info_in)
-                self.init = int(re.findall(rb'"child-pid": (\d+)', info.read(4096))[0])
-                self.own_group(self.init)
             except BaseException:
+                self._find_init(info.fileno())
                 await self.kill()
                 raise
+            self._find_init(info.fileno())
+
+    def _find_init(self, info: int) -> None:
+        """Bubblewrap names the namespace's first process before it lets that go on."""
+        os.set_blocking(info, False)
+        with suppress(BlockingIOError):
+            if found := re.search(rb'"child-pid": *(\d+)', os.read(info, 4096)):
+                self.init = int(found[1])
+                self.own_group(self.init)
 
     def over_cap(self) -> Cap | None:
         root = f"/proc/{self.init}/root"
@@ -177,7 +185,7 @@ def _counts_threads_per_jail() -> bool:
 
 @cache
 def _check() -> None:
-    system = [*view.system_arguments(), *view.arguments(view.system_mounts(network=False))]
+    system = view.arguments(view.system(network=False))
     argv = [_bwrap(), *ISOLATION, *system, "/bin/sh", "-c", ":"]
     tried = subprocess.run(argv, capture_output=True, text=True, env={}, stdin=subprocess.DEVNULL)
     if tried.returncode:

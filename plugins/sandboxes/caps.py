@@ -15,7 +15,7 @@ from matrix.types.sandbox import Cap
 
 INTERVAL_S = 0.05
 OWN_MEMORY = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss): +(\d+)", re.MULTILINE)
-PARENT, SESSION, THREADS, RESIDENT_PAGES = 1, 3, 17, 21  # in what `stat` returns
+SESSION, THREADS, RESIDENT_PAGES = 3, 17, 21  # in what `stat` returns
 
 
 def most_threads(limits: Limits) -> int:

@@ -22,7 +22,6 @@ class LocalJail(Jail):
         if workspace.startswith("/") or ".." in PurePosixPath(workspace).parts:
             raise BadInput(f"the workspace {workspace!r} would lie outside its folder")
         self.limits = limits
-        self.scratch = scratch
         self.shared = scratch / workspace
         self.shared.mkdir(parents=True, exist_ok=True)
         number = next(_numbers)
@@ -57,20 +56,12 @@ class LocalJail(Jail):
         path = ":".join(dict.fromkeys([*first, *programs.SYSTEM_PATH, *last_on_path]))
         usual = {
             "HOME": self.home.inside,
-            "PATH": path,
             "TMPDIR": tmp,
             "USER": "agent",
             "LANG": "C.UTF-8",
             "TERM": "dumb",
         }
-        # So that a task can say `PATH: $HOME/venv/bin:$PATH`.
-        given = {
-            name: value.replace("$PATH", path)
-            .replace("$HOME", self.home.inside)
-            .replace("$WORKSPACE", self.workspace.inside)
-            for name, value in self._env.items()
-        }
-        return usual | given
+        return usual | self._env | {"PATH": self._env.get("PATH", path).replace("$PATH", path)}
 
     async def run(self, argv: Sequence[str], *, timeout_s: float, stdin: bytes = b"") -> Finished:
         process = await self.start(argv)

@@ -16,7 +16,7 @@ from matrix.types.sandbox import Cap, Finished, JailError, Process
 from . import caps, reaper
 
 READY = b"\0"
-LAST_WORDS_S = 1  # how long a pipe may stay open after its jail has ended
+LAST_WORDS_S = 2  # how long a pipe may stay open after its jail has ended
 
 
 def announced(argv: Sequence[str], ulimits: str) -> list[str]:
@@ -33,6 +33,7 @@ class Child(Process):
         self.listener: socket.socket | None = None
         self.capped: Cap | None = None
         self._groups: list[int] = []
+        self._over = False
         self._watchdog: asyncio.TimerHandle | None = None
         self._output: asyncio.BaseTransport | None = None
 
@@ -70,8 +71,9 @@ class Child(Process):
         self._ended = asyncio.ensure_future(self._outlive())
 
     def own_group(self, group: int) -> None:
-        self._groups.append(group)
-        reaper.watch(group)
+        if not self._over:
+            self._groups.append(group)
+            reaper.watch(group)
 
     async def connect(self) -> None:
         """Wait until the program is about to run, and open its streams."""
@@ -88,7 +90,7 @@ class Child(Process):
         except asyncio.IncompleteReadError as error:
             said = error.partial.decode(errors="replace").strip()
             raise JailError(f"the jail did not start: {said or 'it was killed'}") from None
-        if not self._ended.done():
+        if not self._over:
             self._watchdog = loop.call_later(caps.INTERVAL_S, self._watch)
 
     async def finish(self, stdin: bytes = b"", log: Path | None = None) -> Finished:
@@ -122,10 +124,10 @@ class Child(Process):
                 os.killpg(group, signal.SIGKILL)
 
     def _watch(self) -> None:
-        if self._groups and (cap := self.over_cap()):
+        if cap := self.over_cap():
             self.capped = cap
             self.stop()
-        elif self._groups:
+        else:
             self._watchdog = asyncio.get_running_loop().call_later(caps.INTERVAL_S, self._watch)
 
     async def _outlive(self) -> int:
@@ -134,21 +136,16 @@ class Child(Process):
             await exited(self.pid)
         finally:
             self.stop()  # its leader is not reaped yet, so the group's id is still its own
-            groups, self._groups = self._groups, []
+            groups, self._groups, self._over = self._groups, [], True
             if self._watchdog:
                 self._watchdog.cancel()
         await self.end_descendants()
         reaper.forget(*groups)
         if self._output and not self._output.is_closing():
-            asyncio.get_running_loop().call_later(LAST_WORDS_S, self._close_if_stuck)
+            # Without a sandbox, something that got away may hold the pipe for ever.
+            asyncio.get_running_loop().call_later(LAST_WORDS_S, self._output.close)
         code = self._popen.wait()
         return code if code >= 0 else 128 - code
-
-    def _close_if_stuck(self) -> None:
-        """Without a sandbox, something that got away may hold the pipe for ever."""
-        assert isinstance(self._output, asyncio.ReadTransport)
-        if self._output.is_reading():
-            self._output.close()
 
 
 class Kept:
@@ -189,19 +186,13 @@ async def exited(pid: int) -> None:
         while caps.stat(f"/proc/{pid}")[:1] not in ([], [b"Z"]):
             await asyncio.sleep(pause := min(pause * 1.2, caps.INTERVAL_S))
         return
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(handle, ended.set)
     try:
-        await readable(handle)
+        await ended.wait()
     finally:
+        loop.remove_reader(handle)
         os.close(handle)
-
-
-async def readable(fd: int) -> None:
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(fd, ready.set)
-    try:
-        await ready.wait()
-    finally:
-        loop.remove_reader(fd)
 
 
 def _abort(pipe: asyncio.WriteTransport) -> None:

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -39,24 +40,20 @@ PRIVATE = (  # inside an installation: other copies of matrix, registry logins, 
 class Mount(Struct, frozen=True):
     at: str
     host: str
-    writable: bool = False
-
-
-def system_arguments() -> list[str]:
-    """The links that a merged /usr leaves at the root."""
-    return [word for link, to in _system()[1] for word in ("--symlink", to, link)]
-
-
-def system_mounts(*, network: bool) -> list[Mount]:
-    return _system()[0] + (_etc(NETWORK_ETC) if network else [])
+    how: Literal["--ro-bind", "--bind", "--dev-bind", "--symlink"] = "--ro-bind"
 
 
 @cache
-def _system() -> tuple[list[Mount], list[tuple[str, str]]]:
+def system(*, network: bool) -> list[Mount]:
     present = [path for name in SYSTEM if (path := Path("/", name)).exists()]
-    mounts = [Mount(str(path), str(path)) for path in present if not path.is_symlink()]
-    links = [(str(path), str(path.readlink())) for path in present if path.is_symlink()]
-    return mounts + _etc(ETC), links
+    return [*map(as_it_is, present), *_etc(ETC + NETWORK_ETC if network else ETC)]
+
+
+def as_it_is(path: Path) -> Mount:
+    """A link stays one: programs find their libraries by following it."""
+    if path.is_symlink():
+        return Mount(str(path), str(path.readlink()), "--symlink")
+    return Mount(str(path), str(path))
 
 
 def _etc(patterns: tuple[str, ...]) -> list[Mount]:
@@ -68,8 +65,8 @@ def _etc(patterns: tuple[str, ...]) -> list[Mount]:
 def shows(path: Path) -> bool:
     """Whether every jail sees this host path anyway."""
     hidden = (Path("/usr", part) for part, _ in _hidden("/usr"))
-    system = (Path("/", name) for name in (*SYSTEM, "etc/alternatives"))
-    return any(map(path.is_relative_to, system)) and not any(map(path.is_relative_to, hidden))
+    shown = (Path("/", name) for name in (*SYSTEM, "etc/alternatives"))
+    return any(map(path.is_relative_to, shown)) and not any(map(path.is_relative_to, hidden))
 
 
 def arguments(mounts: list[Mount]) -> list[str]:
@@ -77,8 +74,8 @@ def arguments(mounts: list[Mount]) -> list[str]:
     steps: list[tuple[str, list[str]]] = []
     seals: list[str] = []
     for mount in mounts:
-        steps.append((mount.at, ["--bind" if mount.writable else "--ro-bind", mount.host]))
-        for part, is_folder in () if mount.writable else _hidden(mount.host):
+        steps.append((mount.at, [mount.how, mount.host]))
+        for part, is_folder in _hidden(mount.host) if mount.how == "--ro-bind" else ():
             at = f"{mount.at}/{part}"
             steps.append((at, ["--tmpfs"] if is_folder else ["--dev-bind", "/dev/null"]))
             seals += ["--remount-ro", at] if is_folder else []
@@ -89,9 +86,9 @@ def arguments(mounts: list[Mount]) -> list[str]:
 @lru_cache(maxsize=256)
 def _hidden(host: str) -> list[tuple[str, bool]]:
     """The outermost secrets below a host folder, and whether each is a folder."""
-    root = Path(host).resolve()
+    root = Path(os.path.realpath(host))
     private = _private(root) if (root / "bin").is_dir() else []
-    below = {path for path in (*_secrets(), *private) if root in path.parents}
+    below = {path for path in (*_secrets(), *private) if str(path).startswith(f"{root}/")}
     outermost = [path for path in sorted(below) if below.isdisjoint(path.parents)]
     return [(str(path.relative_to(root)), path.is_dir()) for path in outermost]
 

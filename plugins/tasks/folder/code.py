@@ -16,7 +16,8 @@ DEFINITION = re.compile(
 )
 IMPORT = re.compile(r"^(?:from [\w.]+ )?import .*", re.MULTILINE)
 STARTS_PYTHON = re.compile(
-    r"(async def|def|class) \w+ *[(:\[]|import \w|from [\w.]+ import |@\w|#!|\w+ *(: *[^=]+)?= |try:"
+    r"(async def|def|class) \w+ *[(:\[]|import \w|from [\w.]+ import |@\w|#!|try:|if __name__"
+    r"|\w+ *=(?!=)|(?![A-Z][a-z]+:)\w+ *: *[\w\[\], .|]+=(?!=)"
 )
 MOST_PROSE_PASSAGES = 50
 

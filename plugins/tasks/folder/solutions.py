@@ -1,4 +1,4 @@
-"""Ways to do a task or to fake it: `solution/`, `cheats/NAME/`, and the cheats that all tasks get."""
+"""Ways to do a task or to fake it: `solution/`, `cheats/NAME/`, and the generic cheats."""
 
 import re
 import shlex

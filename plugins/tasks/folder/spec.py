@@ -1,5 +1,6 @@
 """The file `task.yaml`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,8 @@ from msgspec.structs import replace
 from matrix import BadInput, Jail, Limits, unknown
 from matrix.text import read_yaml, typed
 
+PLACE = re.compile(r"\$(?:(HOME|WORKSPACE)\b|\{(HOME|WORKSPACE|PATH)\})")
+HIDDEN = ("oracle", "solution")
 SWITCHES = ("passes_untouched", "no_fences", "mypy")
 SPELLINGS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
@@ -31,12 +34,23 @@ class Spec(Struct, frozen=True, omit_defaults=True):
     def equip(self, jail: Jail, origin: Path) -> None:
         """Give a jail the task's programs, mounts and variables. Paths start from `origin`."""
         jail.require(*self.requires)
-        jail.setenv(self.env)
+        places = {"HOME": jail.home.inside, "WORKSPACE": jail.workspace.inside, "PATH": "$PATH"}
+        jail.setenv(
+            {
+                name: PLACE.sub(lambda found: places[found[1] or found[2]], value)
+                for name, value in self.env.items()
+            }
+        )
         for mount in self.mounts:
             written, _, inside = mount.partition(":")
             host = (origin / Path(written).expanduser()).resolve()
             if not host.exists():
                 raise BadInput(f"{origin / 'task.yaml'}: mounts: {host} does not exist")
+            if any(_overlap(host, (origin / part).resolve()) for part in HIDDEN):
+                raise BadInput(
+                    f"{origin / 'task.yaml'}: mounts: {host} would show the agent this task's "
+                    "oracle or solution; mount only the folder that it needs"
+                )
             jail.mount(host, inside or str(host))
 
 
@@ -56,6 +70,10 @@ def read_spec(folder: Path) -> Spec:
         raise BadInput(f"{path}: mypy and no_fences are for tasks of kind prompt")
     limits = typed(spec.limits, Limits, f"{path}: limits")
     return replace(spec, limits={key: getattr(limits, key) for key in spec.limits})
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _as_meant(key: str, value: Any) -> Any:

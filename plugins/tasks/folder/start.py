@@ -76,19 +76,19 @@ async def set_up(
         scratch = Path(tempfile.mkdtemp(prefix=".", dir=result.parent))
         try:
             jail = sandbox.jail(scratch, f"runs-setup/{name}", limits, network=True)
-            equip(jail)
-            await _run(folder, jail, scratch)
+            await _run(folder, jail, scratch, equip)
             files.publish(_gather(jail, scratch / "made"), result)
         finally:
             trees.remove_tree(scratch)
     return Start(result, msgspec.json.decode((result / "made.json").read_bytes(), type=Made))
 
 
-async def _run(folder: Path, jail: Jail, scratch: Path) -> None:
+async def _run(folder: Path, jail: Jail, scratch: Path, equip: Callable[[Jail], None]) -> None:
     await Start(folder).lay("workspace", jail)
     script = scratch / "setup.sh"
     script.write_bytes(files.clean_script((folder / "setup.sh").read_bytes()))
     with network.lent(jail, scratch) as secrets:
+        equip(jail)
         argv = ["/bin/sh", "-e", jail.mount(script, "/setup.sh")]
         finished = await jail.run(argv, timeout_s=SETUP_S)
     if finished.exit_code:

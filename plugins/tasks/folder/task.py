@@ -96,12 +96,15 @@ class FolderTask(Task):
     async def regrade(self, stage: Stage, stored: Path, kept: Path) -> Grade:
         trial = self.trial(self, stage, await self._at(kept)._starting_state(stage.sandbox))
         await trial.lay_out()
-        changes.rebuild(stored, trial.workspace)
+        if lost := changes.rebuild(stored, trial.workspace):
+            return Grade(
+                False, error=f"the workspace cannot be rebuilt: {lost} was too large to keep"
+            )
         talk = read_attempt(stored).talk
         return await trial.grade(talk.reply if talk else "", ())
 
     async def probe(self, sandbox: Sandbox, *, thorough: bool) -> list[Probe]:
-        stage = Stage(sandbox, Path(), Path(), "check", Limits(**self.limits))
+        stage = Stage(sandbox, Path(tempfile.gettempdir()), Path(), "check", Limits(**self.limits))
 
         async def tried(name: str, solution: Solution, expected: bool | None) -> Probe:
             async with self.rehearsal(stage) as trial:
@@ -132,7 +135,7 @@ class FolderTask(Task):
     @asynccontextmanager
     async def rehearsal(self, like: Stage) -> AsyncIterator[FolderTrial]:
         """A trial in a folder of its own, which leaves no evidence."""
-        scratch = Path(tempfile.mkdtemp(prefix="matrix-"))
+        scratch = Path(tempfile.mkdtemp(prefix="matrix-", dir=like.scratch))
         try:
             yield await self.prepare(Stage(like.sandbox, scratch, scratch, like.tag, like.limits))
         finally:

@@ -54,7 +54,7 @@ class FolderTrial(Trial):
 
     async def run(self, reply: str) -> Run:
         """Store the workspace's changes, run the oracle on it, and store its log."""
-        self.workspace.chmod(0o755)  # a jail cannot start in a folder that it may not enter
+        self._reopen()
         self.take(reply)
         made = await trees.gently(self.workspace, self._store)
         notes = cut_links(self.workspace, made)
@@ -76,6 +76,13 @@ class FolderTrial(Trial):
         jail = self._new_jail()
         await self.start.lay("home", jail)
         return await oracle.run(jail, self.stage, reply, pass_score)
+
+    def _reopen(self) -> None:
+        """The agent may have locked its workspace or, without a sandbox, removed it."""
+        if self.workspace.is_symlink() or not self.workspace.is_dir():
+            trees.remove_tree(self.workspace)
+            self.workspace.mkdir(parents=True)
+        self.workspace.chmod(0o755)
 
     def _store(self) -> list[Change]:
         return changes.store(self.workspace, self._fresh, self.start.workspace, self.stage.evidence)
