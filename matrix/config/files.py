@@ -4,7 +4,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import hydra.conf  # noqa: F401  (importing it stores Hydra's own schema)
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
@@ -13,6 +12,7 @@ from hydra._internal.core_plugins.importlib_resources_config_source import (
 )
 from hydra._internal.core_plugins.structured_config_source import StructuredConfigSource
 from hydra._internal.sources_registry import SourcesRegistry
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
@@ -74,7 +74,8 @@ def compose(name: str, roots: tuple[Path, ...] | None = None) -> dict[str, Any]:
         found = loader.repository.load_config(name)
         assert found
         config = found.config
-        if found.defaults_list:
+        if found.defaults_list:  # only then is Hydra's own config worth its tenth of a second
+            Plugins.instance()
             config = loader.load_configuration(f"{name}.yaml", [], RunMode.RUN, from_shell=False)
     except (HydraException, ValueError) as error:
         raise BadInput(f"conf/{name}.yaml: {str(error).splitlines()[0]}") from None

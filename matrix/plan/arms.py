@@ -94,7 +94,7 @@ async def _points(grid: Grid) -> AsyncIterator[Point]:
         if model and not isinstance(model, Pattern):
             yield point
             continue
-        choice = servers(points.expand(point | {"model": None}, grid)["backend"])[0]
+        choice = servers(points.expand(point | {"model": "any"}, {"model": grid["backend"]} | grid)["backend"])[0]
         served = await registry.backends.build(choice).models() or []
         if not model:
             known = ", ".join(served[:12] or files.options("model"))

@@ -1,0 +1,194 @@
+import asyncio
+import socket
+
+import pytest
+
+from matrix.errors import BadInput
+from matrix.evidence.manifest import Manifest
+from matrix.plan.plan import make
+from matrix.schedule.batch import alternating, by_model
+from tests import tiny
+
+SIM = ("backend=sim", "model=solver", "client=loop", "task=fix_bug")
+
+
+@pytest.fixture
+def plan(user, monkeypatch):
+    monkeypatch.chdir(user.folder)
+
+    return lambda *overrides: asyncio.run(make(overrides))
+
+
+def test_any_key_can_be_swept_and_names_the_arm(plan):
+    made = plan(*SIM, "client=loop,pi", "decoding.temperature=0,0.7", "task=fix_bug,rename")
+    assert [arm.name for arm in made.arms] == [
+        "loop/decoding.temperature=0",
+        "loop/decoding.temperature=0.7",
+        "pi/decoding.temperature=0",
+        "pi/decoding.temperature=0.7",
+    ]
+    assert [arm.settings.decoding.temperature for arm in made.arms] == [0, 0.7, 0, 0.7]
+    assert made.size == 8
+
+
+def test_an_option_applies_to_the_plugins_that_take_it(plan):
+    made = plan(*SIM, "client=loop,pi", "client.version=1.10,1.1")
+    assert [arm.settings.client for arm in made.arms] == [
+        {"name": "loop"},
+        {"name": "pi", "version": "1.10"},
+        {"name": "pi", "version": "1.1"},
+    ]
+
+
+def test_a_model_loads_once_and_its_arms_alternate(plan):
+    made = plan(*SIM, "model=solver,flaky", "client=loop,pi", "tag=a,b", "task=fix_bug,rename")
+    tasks = dict.fromkeys(made.tasks)
+    manifest = Manifest(uid="u", created="", machine="", commands=[], arms=made.arms, tasks=tasks)
+    batches = by_model(manifest, alternating(manifest, manifest.cells()), {})
+    assert [batch.agent.model for batch in batches] == ["solver", "flaky"]
+    order = [cell.arm for cell in batches[0].cells]
+    assert len(set(order[:4])) == 4
+    assert order[:4] == order[4:]
+
+
+def test_pairs_that_cannot_work_are_left_out_with_a_notice(plan):
+    made = plan(*SIM, "client=loop,direct")
+    assert [arm.settings.client["name"] for arm in made.arms] == ["loop"]
+    assert made.notices == ["left out: client=direct cannot do workspace tasks"]
+
+
+def test_the_window_follows_the_largest_task_kind(plan):
+    assert plan(*SIM, "task=functions").arms[0].settings.context == 8192
+    assert plan(*SIM, "task=functions,fix_bug").arms[0].settings.context == 32768
+
+
+EXPERIMENT = """\ufeff# @package _global_\r
+defaults:\r
+  - override /backend: sim\r
+axes:\r
+  task: [fix_bug, rename]\r
+  client: [loop]\r
+  tag: [no, 1e3]\r
+arms:\r
+  new: {model: solver}\r
+  old: {model: "flaky:2", decoding: {think: false}}\r
+repeats: 3\r
+decoding: {temperature: 0.2}\r
+protocol: {subject: new, baseline: old, tiebreak: [wall_s]}\r
+"""
+
+
+def test_an_experiment_crosses_its_arms_with_its_axes(plan, user):
+    user.write("conf/experiment/mine.yaml", EXPERIMENT)
+    made = plan("experiment=mine")
+    assert [arm.name for arm in made.arms] == ["new/no", "new/1e3", "old/no", "old/1e3"]
+    assert made.arms[2].settings.decoding.pinned() == {"temperature": 0.2, "think": False}
+    assert (made.size, made.protocol.tiebreak) == (24, ("wall_s",))
+
+
+def test_the_command_line_replaces_an_axis_and_beats_the_file(plan, user):
+    user.write("conf/experiment/mine.yaml", EXPERIMENT)
+    made = plan("experiment=mine", "tag=x", "decoding=greedy", "arms.old.model=looper")
+    assert [(arm.name, arm.settings.model) for arm in made.arms] == [
+        ("new", "solver"),
+        ("old", "looper"),
+    ]
+    assert made.arms[0].settings.decoding.temperature == 0
+
+
+def test_an_axis_that_every_arm_replaces_still_runs(plan, user):
+    text = "axes: {model: [solver, flaky]}\narms:\n  odd: {model: looper}\n"
+    user.write("conf/experiment/e.yaml", text)
+    made = plan("experiment=e", "backend=sim", "client=loop")
+    assert [arm.name for arm in made.arms] == ["solver", "flaky", "odd"]
+
+
+def test_hydras_own_sweeper_params_and_inheritance(plan, user):
+    user.write("conf/experiment/base.yaml", "backend: sim\nnudges: 1\ntask: fix_bug\n")
+    params = "hydra:\n  sweeper:\n    params:\n      model: solver,flaky\n      nudges: range(2)\n"
+    user.write("conf/experiment/child.yaml", f"defaults: [base]\nclient: loop\n{params}")
+    made = plan("experiment=child")
+    found = [(arm.settings.model, arm.settings.nudges) for arm in made.arms]
+    assert sorted(found) == [("flaky", 0), ("flaky", 1), ("solver", 0), ("solver", 1)]
+
+
+def test_a_preset_names_a_model_per_backend_and_brings_settings(plan, user):
+    preset = (
+        "sim: {model: flaky, load_s: 2}\nollama: big:30b\ndecoding: {top_k: 20}\ncontext: 20000"
+    )
+    user.write("conf/model/big.yaml", preset)
+    made = plan(*SIM, "model=big", "backend=sim,ollama,openai")
+    sim, ollama = (arm.settings for arm in made.arms)
+    assert (sim.model, sim.label, sim.backend["load_s"]) == ("flaky", "big", 2)
+    assert (ollama.model, ollama.context, ollama.decoding.top_k) == ("big:30b", 20000, 20)
+    assert "backend=openai" in made.notices[0]
+    assert plan(*SIM, "model=big", "context=4096").arms[0].settings.context == 4096
+
+
+def test_own_config_is_laid_over_the_built_in_one(plan, user):
+    user.write("conf/config.yaml", "backend: sim\nlimits: {wall_s: 5}\n")
+    (arm,) = plan("model=solver", tiny.task(user)).arms
+    assert (arm.settings.client["name"], arm.settings.limits) == ("pi", {"wall_s": 5})
+
+
+def test_globs_and_interpolation(plan):
+    made = plan(*SIM, "model=glob(*er,exclude=[g*,c*])", "tag=${model}-x", "task=glob(fix_bu*)")
+    assert [arm.settings.tag for arm in made.arms] == [
+        "solver-x",
+        "quitter-x",
+        "text-caller-x",
+        "looper-x",
+    ]
+    assert list(made.tasks) == ["fix_bug"]
+
+
+def test_a_role_follows_the_agent_where_it_is_unset(plan):
+    made = plan(*SIM, "parser=shim,observe", "decoding.top_k=3", "roles.shim.model=flaky")
+    shim = made.arms[0].settings.roles["shim"]
+    assert (shim.backend, shim.model, shim.decoding.top_k) == ({"name": "sim"}, "flaky", 3)
+    assert made.arms[1].settings.roles == {}
+
+
+@pytest.mark.parametrize(
+    ("override", "says"),
+    [
+        ("tag=../up", "names a folder"),
+        ("sweep=a/b", "names a folder"),
+        ("repeats=0", "repeats"),
+        ("repeats=2000000", "limit is 1,000,000"),
+        ("decoding.seed=range(3000000)", "limit is 1,000,000"),
+        ("decoding.temperature=warm", "temperature"),
+        ("decoding.temperature=-1", "temperature"),
+        ("limits.wall_s=-1", "wall_s"),
+        ("client.profile=lean", "not an option of client=loop"),
+        ("tag=${nothing}", "nothing"),
+        ("experiment=a,b", "one value"),
+        ("client=direct", "nothing to run"),
+        ("best_of=3", "best_of"),
+    ],
+)
+def test_bad_values_are_named(plan, override, says):
+    with pytest.raises(BadInput, match=says):
+        plan(*SIM, override)
+
+
+@pytest.mark.parametrize(
+    ("override", "says"),
+    [
+        ("client=opncode", "opencode"),
+        ("task=fix_bgu", "fix_bug"),
+        ("model=slover", "solver"),
+        ("decoding.temprature=0", "decoding.temperature"),
+        ("experiment=broken", "broken.yaml, line 2"),
+        ("backend=ollama", "127.0.0.1:"),
+    ],
+)
+def test_bad_input_gets_two_lines_and_writes_nothing(user, override, says):
+    user.write("conf/experiment/broken.yaml", "axes:\n\tmodel: [a\n")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        env = {"OLLAMA_HOST": f"127.0.0.1:{closed.getsockname()[1]}"}
+        done = user("run", *SIM, override, expect=2, env=env)
+    assert says in done.stderr
+    assert len(done.stderr.splitlines()) <= 2
+    assert not (user.folder / "results").exists()
