@@ -1,5 +1,7 @@
 """The public names, which `from matrix import ...` offers."""
 
+from matrix.api import results as results
+from matrix.api import run as run
 from matrix.errors import BadInput as BadInput
 from matrix.errors import unknown as unknown
 from matrix.hookspecs import hookimpl as hookimpl

@@ -1,0 +1,17 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PAGE = Path(__file__).parents[2] / "docs/python.md"
+EXAMPLE = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[0]
+IN_A_NOTEBOOK = f"import asyncio\nasync def cell(): exec({EXAMPLE!r})\nasyncio.run(cell())"
+
+
+@pytest.mark.parametrize("code", [EXAMPLE, IN_A_NOTEBOOK], ids=["script", "running loop"])
+def test_the_documented_example(tmp_path, code):
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed == "[('solver', 1.0, True), ('quitter', 0.0, True)]\n"
+    assert (tmp_path / "results/matrix.duckdb").exists()
