@@ -14,9 +14,10 @@ DEFINITION = re.compile(
     r"^(?:(?:export |async )*(?:def|class|function|const|func|fn) +(\w+)|(\w+) *(?::[^=\n]+)?= )",
     re.MULTILINE,
 )
+FUNCTION = re.compile(r"^(async def|def|class) \w+ *[(:\[]", re.MULTILINE)
 IMPORT = re.compile(r"^(?:from [\w.]+ )?import .*", re.MULTILINE)
 STARTS_PYTHON = re.compile(
-    r"(async def|def|class) \w+ *[(:\[]|import \w|from [\w.]+ import |@\w|#!|try:|if __name__"
+    rf"{FUNCTION.pattern}|import \w|from [\w.]+ import |@\w|#!|try:|if __name__"
     r"|\w+ *=(?!=)|(?![A-Z][a-z]+:)\w+ *: *[\w\[\], .|]+=(?!=)"
 )
 MOST_PROSE_PASSAGES = 50
@@ -34,7 +35,8 @@ def extract(reply: str, prompt: str, *, python: bool = True) -> Code:
         return Code(_without_prose(text), False)  # any fences or tags are inside its strings
     text = _after_reasoning(text)
     blocks = _blocks(text)
-    if any(map(DEFINITION.search, blocks)) or (blocks and not (python and "\ndef " in f"\n{text}")):
+    outside = python and FUNCTION.search(text) and not any(map(FUNCTION.search, blocks))
+    if blocks and not outside:
         return Code(_choose(blocks, prompt), True)
     bare = _without_prose(text) if python else text.strip("\n") + "\n"
     return Code(bare, bool(blocks) or bool(re.search(r"^```", text, re.MULTILINE)))
