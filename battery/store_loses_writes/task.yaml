@@ -1,0 +1,2 @@
+kind: workspace
+family: bug_fix
