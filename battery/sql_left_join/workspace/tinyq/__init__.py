@@ -1,0 +1,4 @@
+from .catalog import QueryError
+from .database import Database, Result
+
+__all__ = ["Database", "QueryError", "Result"]
