@@ -1,0 +1,3 @@
+kind: workspace
+family: feature
+requires: [node]
