@@ -1,0 +1,2 @@
+from .accounts import Account as Customer
+from .accounts import AccountDirectory as CustomerDirectory
