@@ -1,0 +1,3 @@
+kind: workspace
+family: dead_code
+requires: [node]
