@@ -1,0 +1,3 @@
+kind: workspace
+family: trace_error
+requires: [node]
