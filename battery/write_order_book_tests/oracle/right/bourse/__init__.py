@@ -1,0 +1,4 @@
+from .exchange import Exchange
+from .orders import Rejected, Trade
+
+__all__ = ["Exchange", "Rejected", "Trade"]

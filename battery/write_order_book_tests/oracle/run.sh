@@ -1,0 +1,1 @@
+exec sh "$ORACLE_KIT/python-bugs" 'tests/test_*.py'
