@@ -1,0 +1,1 @@
+exec sh "$ORACLE_KIT/python"

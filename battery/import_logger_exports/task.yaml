@@ -1,0 +1,3 @@
+kind: workspace
+family: data_wrangling
+requires: [awk]

@@ -1,0 +1,3 @@
+{
+    print show_iso($2), $1, $4, degrees($3)
+}
