@@ -11,11 +11,11 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from matrix import folders
 from matrix.errors import BadInput
-from matrix.types.client import Installed
+from matrix.types.client import Installed, Scene
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +84,15 @@ def own_build(path: str) -> Installed:
         raise BadInput(f"client.path={path} is not a file; name the client's executable")
     root = shareable(_home_of(program))
     return _installed(f"own-{fingerprint(root)}", root, program)
+
+
+def starter(installed: Installed, scene: Scene) -> list[str]:
+    """The first words of `Launch.argv`: the executable, after its environment's Python if any."""
+    program = str(PurePosixPath(scene.installed, installed.program))
+    if python := installed.folder and base_python(installed.folder):
+        scene.jail.mount(python, str(python))
+        return [f"{scene.installed}/bin/python", "-I", program]
+    return [program]
 
 
 def shareable(path: Path) -> Path:

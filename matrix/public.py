@@ -12,6 +12,7 @@ from matrix.install import own_build as own_build
 from matrix.install import pip_package as pip_package
 from matrix.install import processor as processor
 from matrix.install import shareable as shareable
+from matrix.install import starter as starter
 from matrix.measure.claims import claims as claims
 from matrix.measure.folder_names import reach as reach
 from matrix.measure.folder_names import spellings as spellings

@@ -11,6 +11,9 @@ TIME_OUTS = (
     "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS",
     "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS",
 )
+# It compacts 13,000 tokens early and opens with 12,000, so in less room than this it would compact
+# on every turn and give up after three.
+LEAST_ROOM = 40_000
 STREAM_JSON = "--input-format stream-json --output-format stream-json --verbose"
 LEAN = "--safe-mode --disable-slash-commands --tools Bash,Read,Write,Edit,Glob,Grep"
 
@@ -50,7 +53,9 @@ class ClaudeCode(Packaged):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
         }
-        argv = [self.program(scene), "-p", "--no-session-persistence"]
+        if scene.context - scene.limits.output_tokens < LEAST_ROOM:  # compact on overflow instead
+            env["CLAUDE_CODE_DISABLE_UNKNOWN_MODEL_WINDOW_ENFORCEMENT"] = "1"
+        argv = [*self.program(scene), "-p", "--no-session-persistence"]
         argv += ["--dangerously-skip-permissions", "--disallowed-tools", "WebFetch,WebSearch"]
         if self.lean:
             env |= switched_on("CLAUDE_CODE_DISABLE_", "EXPERIMENTAL_BETAS GIT_INSTRUCTIONS")

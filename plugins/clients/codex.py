@@ -57,7 +57,7 @@ class Codex(Packaged):
             f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in config.items()
         ]
         return Launch(
-            [self.program(scene), "exec", *FLAGS.split(), "-"],
+            [*self.program(scene), "exec", *FLAGS.split(), "-"],
             stdin=scene.task.prompt,
             files={".codex/config.toml": "\n".join(lines)},
         )

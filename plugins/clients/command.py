@@ -13,9 +13,10 @@ from matrix import (
     shareable,
 )
 
-from .packaged import API_KEY
+from .packaged import API_KEY, on_this_host
 
 PLACEHOLDER = re.compile(r"\{(url|model|prompt|prompt_file|context|output_tokens)\}")
+HOST_FILE = re.compile(r"/(?!dev/|proc/)[^\n]{1,255}\Z")
 PROMPT_FILE = "prompt.md"
 LONGEST_WORD = 128 * 1024 - 1  # bytes that Linux allows one argument or variable
 USUAL = {
@@ -51,7 +52,8 @@ class Command(Client):
         if not self.argv:
             raise BadInput("client=command needs a program: client.argv=[python3,./agent.py]")
         by_name = [] if "/" in self.argv[0] else [self.argv[0]]
-        return Installed(f"own-{fingerprint(*self._shown())}", None, (*by_name, *self.programs))
+        version = f"own-{fingerprint(*self._shown())}"
+        return Installed(version, programs=on_this_host(*by_name, *self.programs))
 
     def launch(self, scene: Scene) -> Launch:
         shown = self._shown()
@@ -87,6 +89,7 @@ class Command(Client):
     def _own_words(self) -> dict[str, Path]:
         """The words of `argv` that name the user's own files."""
         words = [word for word in self.argv if word.startswith(("./", "../", "~/"))]
+        words += [word for word in self.argv if HOST_FILE.match(word) and Path(word).is_file()]
         words += [word for word in self.argv[:1] if "/" in word]
         return {word: _host_path(word) for word in words}
 

@@ -46,7 +46,7 @@ class Goose(Packaged):
             "OPENAI_API_KEY": API_KEY,
             "OPENAI_TIMEOUT": str(patience_s(scene)),
         }
-        argv = [self.program(scene), "run", "--quiet", "--no-session", "--instructions", "-"]
+        argv = [*self.program(scene), "run", "--quiet", "--no-session", "--instructions", "-"]
         if self.lean:
             env |= {"GOOSE_DISABLE_SESSION_NAMING": "true", "CONTEXT_FILE_NAMES": "[]"}
             argv += LEAN.split()

@@ -1,7 +1,17 @@
 import json
 from typing import Any
 
-from matrix import Installed, Launch, Purpose, Request, Scene, Shell, base_python, pip_package
+from matrix import (
+    BadInput,
+    Installed,
+    Launch,
+    Purpose,
+    Request,
+    Scene,
+    Shell,
+    base_python,
+    pip_package,
+)
 
 from .packaged import API_KEY, Packaged, instructions, patience_s
 
@@ -26,7 +36,7 @@ class Hermes(Packaged):
         "unknown_tool": r"\ATool '.*' does not exist",
         "bad_arguments": ERROR + r"(Invalid command: expected|\w+: missing required)",
         "missing_file": ERROR + r"(File not found|Path not found|Failed to read file"
-        r"|Failed to write file: .*No such file)",
+        r'|Failed to write file: .*No such file)|: No such file or directory(\\n|", "exit_code")',
         "refused": ERROR + r"(Write denied|Refusing|Failed to write file: .*(Read-only|denied))",
         "other": ERROR,
         "exit_code": r'\A\{"output": .*", "exit_code": (?!0\b)',
@@ -37,14 +47,18 @@ class Hermes(Packaged):
     def package(self) -> Installed:
         return pip_package("hermes-agent", self.version, "hermes")
 
+    def install(self) -> Installed:
+        installed = super().install()
+        if not (installed.folder and base_python(installed.folder)):
+            raise BadInput(f"client.path={self.path} is not bin/hermes of a virtual environment")
+        return installed
+
     def window(self, context: int) -> int:
         return max(context, SMALLEST_WINDOW)
 
     def launch(self, scene: Scene) -> Launch:
-        environment = self.install().folder
-        if environment and (python := base_python(environment)):
-            scene.jail.mount(python, str(python))
-        argv = [f"{scene.installed}/bin/python", "-I", "-c", PROMPT_FROM_STDIN, self.program(scene)]
+        *python, script = self.program(scene)
+        argv = [*python, "-c", PROMPT_FROM_STDIN, script]
         argv += ["chat", "--quiet", "--yolo", "--max-turns", str(scene.limits.requests + 1)]
         if self.lean:
             argv += ["--ignore-rules", "--toolsets", "terminal,file"]

@@ -2,8 +2,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
-
 from matrix import Installed, Launch, Purpose, Request, Scene, Shell, npm_package, processor
 
 from .packaged import API_KEY, Packaged, instructions, patience_s, switched_on
@@ -17,6 +15,7 @@ class Opencode(Packaged):
     """opencode, with folders outside the workspace denied."""
 
     name = "opencode"
+    needs = ("rg",)  # or its grep and glob tools try to download it
     shell = Shell("bash")
     errors = {  # a command's exit status is not among them: opencode never shows it
         "unknown_tool": r"\AThe arguments provided to the tool are invalid: Model tried to call",
@@ -36,15 +35,11 @@ class Opencode(Packaged):
         package = f"opencode-linux-{processor()}{'-baseline' if old_processor else ''}"
         return npm_package(package, self.version, "bin/opencode")
 
-    def install(self) -> Installed:
-        installed = super().install()  # its grep and glob tools would download ripgrep
-        return structs.replace(installed, programs=(*installed.programs, "rg"))
-
     def launch(self, scene: Scene) -> Launch:
         env = switched_on("OPENCODE_DISABLE_", f"{OFFLINE} {LEAN}" if self.lean else OFFLINE)
         env["OPENCODE_MODELS_PATH"] = f"{scene.jail.home.inside}/{CONFIG}/models.json"
         return Launch(
-            [self.program(scene), "run", *(["--pure", "--title", "run"] if self.lean else [])],
+            [*self.program(scene), "run", *(["--pure", "--title", "run"] if self.lean else [])],
             env=env,
             stdin=scene.task.prompt,  # as an argument it would reach the model in quotes
             files={

@@ -1,8 +1,12 @@
 """What the adapters of published agents share: a version or an own build, and a profile."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
-from matrix import Client, Installed, Request, Scene, own_build
+from msgspec import structs
+
+from matrix import Client, Installed, Request, Scene, own_build, starter
+
+from ..sandboxes import programs
 
 API_KEY = "dummy"  # clients insist on one; the gateway reads none
 SPARE_S = 600
@@ -10,6 +14,8 @@ LONGEST_TIMER_S = 2**31 // 1000  # JavaScript fires a longer one at once
 
 
 class Packaged(Client):
+    needs: ClassVar[tuple[str, ...]] = ()  # host programs that its tools call
+
     version: str = ""  # each adapter pins its own
     path: str | None = None  # the executable of your own build, instead
     profile: Literal["shipped", "lean"] = "shipped"
@@ -19,15 +25,22 @@ class Packaged(Client):
         raise NotImplementedError
 
     def install(self) -> Installed:
-        return own_build(self.path) if self.path else self.package()
+        installed = own_build(self.path) if self.path else self.package()
+        return structs.replace(installed, programs=on_this_host(*installed.programs, *self.needs))
 
-    def program(self, scene: Scene) -> str:
-        """The executable, as the jail sees it."""
-        return f"{scene.installed}/{self.install().program}".removesuffix("/.")
+    def program(self, scene: Scene) -> list[str]:
+        return starter(self.install(), scene)
 
     @property
     def lean(self) -> bool:
         return self.profile == "lean"
+
+
+def on_this_host(*names: str) -> tuple[str, ...]:
+    """Refuse a missing program before any cell runs."""
+    for name in names:
+        programs.find(name)
+    return names
 
 
 def patience_s(scene: Scene) -> int:

@@ -53,7 +53,7 @@ class Pi(Packaged):
             "retry": {"enabled": not self.lean, "provider": retry},
         }
         return Launch(
-            [self.program(scene), "-p", "--no-session", *(LEAN.split() if self.lean else [])],
+            [*self.program(scene), "-p", "--no-session", *(LEAN.split() if self.lean else [])],
             env={"PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
             stdin=scene.task.prompt,
             files={

@@ -27,7 +27,7 @@ class Polyglot(Packaged):
             "autoUpdate": False,
         }
         return Launch(
-            [self.program(scene), "-p", "--allow-all"],
+            [*self.program(scene), "-p", "--allow-all"],
             stdin=scene.task.prompt,
             files={".polyglot/settings.json": json.dumps(settings)},
         )

@@ -50,7 +50,7 @@ class Block(Struct):
 
     def inner(self) -> str | list[Block]:
         result = self.content if self.type == "tool_result" else None
-        return convert(result or "", str | list[Block])  # type: ignore[no-any-return]
+        return convert(result or "", str | list[Block])
 
     def part(self) -> str | Image:
         source = self.source

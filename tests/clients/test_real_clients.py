@@ -1,0 +1,190 @@
+"""Each real client, in the jail, on a scripted model."""
+
+import os
+
+import pytest
+
+from matrix import registry
+from tests.clients import extras
+
+pytestmark = pytest.mark.real
+
+NATIVE = ["pi", "opencode", "goose", "claude_code", "codex", "hermes"]
+TITLED = ["opencode", "goose", "goose_shim"]
+AWKWARD = """read @notes.txt, keep "both" 'quotes', $HOME, ${x}, {model}, !`id`, é and \\n."""
+
+
+def shell(command):
+    return {"tool_calls": [{"name": "$shell", "arguments": command}]}
+
+
+def call(name, arguments):
+    return {"tool_calls": [{"name": name, "arguments": arguments}]}
+
+
+FINISH = shell("echo done > done.txt")
+
+
+@pytest.fixture
+def client(request, needs):
+    client = registry.clients.build({"name": request.param})
+    needs(client.install)
+    return client
+
+
+def each(names):
+    return pytest.mark.parametrize("client", names, indirect=True)
+
+
+def turns(exchanges):
+    return [one for one in exchanges if one.purpose == "turn"]
+
+
+def said(exchange):
+    return "\n".join(message.text for message in exchange.request.messages)
+
+
+@each([*NATIVE, "loop"])
+def test_one_episode_gives_the_same_counts_through_all(play, client):
+    script = [
+        shell("echo hello") | {"think": "A greeting first.", "text": "Starting."},
+        shell("echo hello"),
+        shell("exit 3"),
+        shell("cat absent.txt"),
+        call("no_such_tool", {"a": 1}),
+        call(client.shell.name, {"wrong": 1}),
+        call(client.shell.name, "{not: json}"),
+        FINISH,
+        "Done.",
+    ]
+    prompt = f"/compact {AWKWARD}"
+    cell, exchanges = play(f"client={client.name}", script=script, prompt=prompt)
+    expected = {
+        "status": "passed",
+        "client_context": 64_000 if client.name == "hermes" else 32_768,
+        "turns": 9,
+        "tool_calls": 8,
+        "tool_errors": 4,
+        "malformed_calls": 3,
+        "repeated_calls": 1,
+        "lost_calls": 0,
+        "failed_commands": None if client.name == "opencode" else 1,
+    }
+    assert {key: cell[key] for key in expected} == expected
+    assert prompt in said(turns(exchanges)[0])
+    assert "A private note" not in said(turns(exchanges)[0])
+    side = [one.purpose for one in exchanges if one.purpose != "turn"]
+    assert side == ["title"] * (client.name in TITLED)
+
+
+@each(NATIVE)
+def test_lean_takes_a_prompt_too_long_for_an_argument(play, client):
+    prompt = f"--help {AWKWARD}" + "".join(f"\nThis is line {n}." for n in range(11_000))
+    overrides = [f"client={client.name}", "client.profile=lean", "context=200000"]
+    cell, exchanges = play(*overrides, script=[FINISH, "Done."], prompt=prompt)
+    assert len(prompt) > 200_000
+    assert (cell["status"], cell["client_version"]) == ("passed", client.version)
+    assert [one.purpose for one in exchanges] == ["turn", "turn"]
+    assert prompt in said(exchanges[0])
+
+
+@each([*NATIVE, "goose_shim"])
+def test_an_overflow_is_known_for_what_it_is(play, user, client):
+    """The server understates its counts, so that nothing warns the client."""
+    user.write("plugins/cramped.py", CRAMPED)
+    script = [*(shell(f"seq {n}000 {n}999") for n in range(1, 7)), FINISH, "Done."]
+    _, exchanges = play(f"client={client.name}", "backend=cramped", script=script)
+    [refused] = [one.n for one in exchanges if one.refusal == "overflow"]
+    after = [one.purpose for one in exchanges if one.n > refused]
+    if client.name == "codex":  # it compacts only ahead of time, by the server's counts
+        [log] = user.folder.glob("results/*/cells/*/client.log")
+        assert "ran out of room in the model's context window" in log.read_text()
+    else:
+        assert after[0] == "compaction"
+
+
+CRAMPED = '''
+from contextlib import asynccontextmanager
+
+from matrix import Refusal, Usage, hookimpl
+from matrix.plugins.backends.sim import Sim
+
+
+class Cramped(Sim):
+    """Refuses the seventh turn."""
+
+    name = "cramped"
+
+    @asynccontextmanager
+    async def load(self, model, context):
+        async with Sim.load(self, model, context) as loaded:
+            chat, turns = loaded.chat, []
+
+            async def cramped(request, draft, origin=None):
+                turns.append(origin.purpose == "turn")
+                if turns[-1] and sum(turns) == 7:
+                    raise Refusal("overflow", "too many tokens")
+                await chat(request, draft, origin)
+                draft.usage = Usage(100, completion_tokens=10)
+
+            loaded.chat = cramped
+            yield loaded
+
+
+@hookimpl
+def register_backends():
+    return [Cramped]
+'''
+
+
+@each(["codex", "claude_code"])
+def test_a_long_episode_is_compacted_into_the_default_window(play, client):
+    script = [*(shell(f"seq {n}000 {n}999") for n in range(10, 28)), FINISH, "Done."]
+    cell, _ = play(f"client={client.name}", script=script)
+    assert cell["status"] == "passed"
+    assert 1 <= cell["compactions"] <= 6
+
+
+@each(["hermes"])
+def test_hermes_reviewing_its_skills_is_not_a_turn(play, client):
+    script = [*(shell(f"echo {n}") for n in range(16)), FINISH, "Done."]
+    cell, exchanges = play("client=hermes", script=script)
+    assert (cell["status"], cell["turns"]) == ("passed", 18)
+    assert {one.purpose for one in exchanges[18:]} <= {"other"}  # it may exit before the review
+
+
+@each(["opencode"])
+def test_opencode_is_denied_other_folders(play, user, client):
+    play("client=opencode", script=[call("read", {"filePath": "/etc/passwd"}), "Done."])
+    assert user.sql("SELECT error FROM tool_calls") == [{"error": "refused"}]
+
+
+@each(["goose_shim"])
+def test_the_toolshim_runs_written_calls_and_asks_its_interpreter(play, client):
+    written = '{"name": "shell", "arguments": {"command": "echo done > done.txt"}}'
+    cell, exchanges = play("client=goose_shim", script=[written, "Done."])
+    counts = [cell[key] for key in ("status", "turns", "tool_calls", "lost_calls")]
+    assert counts == ["passed", 2, 1, 0]
+    assert not any(one.request.tools for one in exchanges)
+    [shim] = [one for one in exchanges if one.role == "shim"]
+    assert "tool_calls" in shim.request.output_format["json_schema"]["schema"]["properties"]
+
+
+def test_pi_has_a_successor_under_the_same_name(play, needs):
+    needs(extras.new_pi)
+    env = {"PATH": f"{needs(extras.new_node)}:{os.environ['PATH']}"}
+    version = f"client.version={extras.NEW_PI}"
+    script = [shell("exit 3"), FINISH, "Done."]
+    cell, exchanges = play("client=pi", version, script=script, prompt=AWKWARD, env=env)
+    assert (cell["status"], cell["client_version"]) == ("passed", extras.NEW_PI)
+    assert cell["failed_commands"] == 1
+    assert AWKWARD in said(exchanges[0])
+
+
+@each(["pi", "goose"])
+def test_an_own_build_runs_in_place_of_the_package(play, client):
+    installed = client.install()
+    path = f"client.path='{installed.folder / installed.program}'"
+    cell, _ = play(f"client={client.name}", path, script=[FINISH, "Done."])
+    assert cell["status"] == "passed"
+    assert cell["client_version"].startswith("own-")
