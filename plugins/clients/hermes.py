@@ -83,6 +83,7 @@ class Hermes(Packaged):
             "custom_providers": [provider],
             "security": {"tirith_enabled": False, "allow_lazy_installs": False},
             "model_catalog": {"enabled": False},
+            "clarify": {"timeout": 1},  # or a question would wait two minutes for nobody
             "auxiliary": auxiliary,
             "agent": agent,
         }

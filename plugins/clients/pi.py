@@ -15,7 +15,7 @@ class Pi(Packaged):
     shell = Shell("bash")
     errors = {
         "unknown_tool": r"\ATool \S+ not found",
-        "bad_arguments": r"\AValidation failed for tool",
+        "bad_arguments": r"\A(Validation failed|Invalid arguments) for tool",
         "exit_code": r"Command exited with code \d+\s*\Z",
         "missing_file": r"\A(ENOENT|Could not edit file: .*ENOENT|File not found)",
         "refused": r"\A(EACCES|EROFS|EPERM|Could not edit file: .*(EACCES|EROFS|EPERM))",
