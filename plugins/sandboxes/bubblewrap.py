@@ -28,7 +28,6 @@ ISOLATION = (
     *("--hostname", "bench", "--die-with-parent", "--new-session", "--unsetenv", reaper.MARK),
     *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"),
 )
-MADE_UP = Path(__file__).with_name("etc")
 
 # The port is bound inside and accepted on outside, so the jail needs no route to the host.
 LAUNCHER = f"""
@@ -68,11 +67,10 @@ class BubbleJail(LocalJail):
         self.network = network
         self.workspace = Folder(self.shared, f"/bench/{workspace}")
         self.home = Folder(self.own_home, HOME)
-        for name in ("passwd", "group", "hosts"):
-            self.mount(MADE_UP / name, f"/etc/{name}")
         python = Mount(f"{SPARE_BIN}/python", str(programs.python().file), "--symlink")
-        for mount in (*view.system(network=network), *devices.own(scratch), python):
-            self._mounts[mount.at] = mount
+        self._add(*view.system(), *devices.own(scratch), python)
+        if network:
+            self._add(*view.etc(view.CERTIFICATES + view.NETWORK))
         for folder in (self.workspace, self.home, Folder(self.own_tmp, "/tmp")):
             self.mount(folder.host, folder.inside, writable=True)
 
@@ -81,12 +79,14 @@ class BubbleJail(LocalJail):
             shown = any(path.is_relative_to(earlier) for earlier in self._programs)
             if not shown and not view.shows(path):
                 self._programs.append(path)
-                mount = view.as_it_is(path) if path.is_file() else Mount(str(path), str(path))
-                self._mounts[mount.at] = mount
+                self._add(view.as_it_is(path) if path.is_file() else Mount(str(path), str(path)))
 
     def mount(self, host: Path, at: str, *, writable: bool = False) -> str:
-        self._mounts[at] = Mount(at, str(host), "--bind" if writable else "--ro-bind")
+        self._add(Mount(at, str(host), "--bind" if writable else "--ro-bind"))
         return at
+
+    def _add(self, *mounts: Mount) -> None:
+        self._mounts.update((mount.at, mount) for mount in mounts)
 
     async def start(self, argv: Sequence[str], *, gateway: bool = False) -> Child:
         child = BubbleChild(self.limits)
@@ -94,6 +94,7 @@ class BubbleJail(LocalJail):
         with ExitStack() as stack:
             passed = []
             if gateway:
+                self._add(*view.etc(view.CERTIFICATES))  # some HTTP clients will not start without
                 ours, theirs = map(stack.enter_context, socket.socketpair())
                 passed = [theirs.fileno()]
                 python = str(programs.python().file)
@@ -121,7 +122,7 @@ class BubbleChild(Child):
     init: int | None = None
 
     async def begin(self, options: list[str], command: list[str], fds: list[int]) -> None:
-        if any("\0" in word for word in options):
+        if "\0" in "".join(options):
             raise JailError("the jail did not start: a path or variable holds a NUL")
         # Options go through a pipe: bubblewrap waits for them, and `ps` inside does not show them.
         (options_in, options_out), (info_in, info_out) = os.pipe(), os.pipe()
@@ -185,7 +186,7 @@ def _counts_threads_per_jail() -> bool:
 
 @cache
 def _check() -> None:
-    system = view.arguments(view.system(network=False))
+    system = view.arguments(view.system())
     argv = [_bwrap(), *ISOLATION, *system, "/bin/sh", "-c", ":"]
     tried = subprocess.run(argv, capture_output=True, text=True, env={}, stdin=subprocess.DEVNULL)
     if tried.returncode:

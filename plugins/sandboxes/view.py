@@ -12,19 +12,10 @@ from msgspec import Struct
 from matrix import folders
 
 SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "nix/store")
-ETC = (
-    "alternatives",
-    "ld.so.cache",
-    "ssl/certs",
-    "ssl/openssl.cnf",
-    "pki/ca-trust",
-    "pki/tls/certs",
-    "crypto-policies",
-    "java*",
-    "maven/m2.conf",
-    "maven/logging",
-)
-NETWORK_ETC = ("resolv.conf", "hosts", "nsswitch.conf")
+ETC = ("alternatives", "ld.so.cache", "java*", "maven/m2.conf", "maven/logging")
+CERTIFICATES = ("ssl/certs", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "crypto-policies")
+NETWORK = ("resolv.conf", "hosts", "nsswitch.conf")
+MADE_UP = Path(__file__).with_name("etc")
 PRIVATE = (  # inside an installation: other copies of matrix, registry logins, conda's other homes
     "lib/python3*/*-packages/matrix",
     "local/lib/python3*/*-packages/matrix",
@@ -44,9 +35,12 @@ class Mount(Struct, frozen=True):
 
 
 @cache
-def system(*, network: bool) -> list[Mount]:
+def system() -> list[Mount]:
+    """Each mount adds a sixth of a millisecond to every start, so the made-up files share one."""
     present = [path for name in SYSTEM if (path := Path("/", name)).exists()]
-    return [*map(as_it_is, present), *_etc(ETC + NETWORK_ETC if network else ETC)]
+    names = ("passwd", "group", "hosts")
+    links = [Mount(f"/etc/{name}", f"made-up/{name}", "--symlink") for name in names]
+    return [*map(as_it_is, present), *etc(ETC), Mount("/etc/made-up", str(MADE_UP)), *links]
 
 
 def as_it_is(path: Path) -> Mount:
@@ -56,7 +50,8 @@ def as_it_is(path: Path) -> Mount:
     return Mount(str(path), str(path))
 
 
-def _etc(patterns: tuple[str, ...]) -> list[Mount]:
+@cache
+def etc(patterns: tuple[str, ...]) -> list[Mount]:
     found = [path for pattern in patterns for path in Path("/etc").glob(pattern)]
     return [Mount(str(path), str(path)) for path in found if path.exists()]
 
@@ -77,7 +72,7 @@ def arguments(mounts: list[Mount]) -> list[str]:
         steps.append((mount.at, [mount.how, mount.host]))
         for part, is_folder in _hidden(mount.host) if mount.how == "--ro-bind" else ():
             at = f"{mount.at}/{part}"
-            steps.append((at, ["--tmpfs"] if is_folder else ["--dev-bind", "/dev/null"]))
+            steps.append((at, ["--tmpfs"] if is_folder else ["--ro-bind", f"{MADE_UP}/empty"]))
             seals += ["--remount-ro", at] if is_folder else []
     steps.sort(key=lambda step: step[0].count("/"))
     return [word for at, words in steps for word in (*words, at)] + seals

@@ -1,5 +1,6 @@
 """The file `task.yaml`."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -35,12 +36,9 @@ class Spec(Struct, frozen=True, omit_defaults=True):
         """Give a jail the task's programs, mounts and variables. Paths start from `origin`."""
         jail.require(*self.requires)
         places = {"HOME": jail.home.inside, "WORKSPACE": jail.workspace.inside, "PATH": "$PATH"}
-        jail.setenv(
-            {
-                name: PLACE.sub(lambda found: places[found[1] or found[2]], value)
-                for name, value in self.env.items()
-            }
-        )
+        for name, value in self.env.items():
+            value = os.fsdecode(value.encode())  # UTF-8, whatever our own locale
+            jail.setenv({name: PLACE.sub(lambda found: places[found[1] or found[2]], value)})
         for mount in self.mounts:
             written, _, inside = mount.partition(":")
             host = (origin / Path(written).expanduser()).resolve()

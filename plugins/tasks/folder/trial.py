@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .task import FolderTask
 
 MYPY = ("mypy", "--strict", "--config-file=", "--cache-dir=/dev/null", "--no-color-output", "--")
+MYPY_VERDICT = re.compile(r"^(Success: |Found \d+ error)", re.MULTILINE)
 
 
 class FolderTrial(Trial):
@@ -143,4 +145,7 @@ class PromptTrial(FolderTrial):
             return Run(Grade(False), "the reply holds no code\n")
         argv = [*MYPY, self.task.spec.answer]
         finished = await jail.run(argv, timeout_s=self.stage.limits.oracle_s)
+        stopped = finished.timed_out or finished.capped
+        if not stopped and not MYPY_VERDICT.search(finished.output):
+            raise JailError(f"mypy did not run in the jail: {finished.output.strip()[-200:]}")
         return Run(Grade(finished.exit_code == 0), finished.output)
