@@ -89,8 +89,9 @@ WITH by_task AS (
     FROM by_task GROUP BY pair, fill, metric, shift, missing
 ), centred AS (
     -- Bonett and Price: one more task gained and one more lost, so that few tasks never look exact.
+    -- For a score they are as large as the largest change seen, unless "no worse" is to be shown.
     SELECT *, store.is_bounded(metric) AS bounded,
-        CASE WHEN NOT bounded THEN 0 WHEN metric LIKE '%passed' OR largest = 0 THEN 1
+        CASE WHEN NOT bounded THEN 0 WHEN metric LIKE '%passed' OR largest = 0 OR shift <> 0 THEN 1
             ELSE largest END AS pseudo,
         if(bounded, difference * tasks / (tasks + 2), difference) AS centre,
         t95(tasks - 1) * sqrt(if(bounded,
@@ -164,18 +165,19 @@ SELECT task, mean_a AS subject_mean, mean_b AS baseline_mean, d AS difference,
     n_a AS subject_cells, n_b AS baseline_cells
 FROM store.task_differences(named) WHERE fill = 0 ORDER BY d, task;
 
--- Each sweep's best arm against each other ranked arm, on passes.
+-- Each sweep's best arm against each other arm with the same kinds of task, on passes.
 CREATE VIEW leads AS
 WITH ranked AS (
-    SELECT sweep, arm, arm_id, kinds, simulated,
+    SELECT sweep, arm, arm_id, kinds, simulated, rank,
         row_number() OVER (PARTITION BY sweep, kinds ORDER BY rank, score DESC, position) AS place
-    FROM arms WHERE rank IS NOT NULL
+    FROM arms
 ), led AS (
     SELECT sweep || '/' || other.arm_id AS pair, sweep, best.arm_id AS subject,
         sweep AS baseline_sweep, other.arm_id AS baseline, 'passed' AS metric,
         NULL::VARCHAR[] AS tasks, 0 AS shift, best.arm AS leader, other.arm, other.place,
         best.simulated OR other.simulated AS simulated
-    FROM ranked best JOIN ranked other USING (sweep, kinds) WHERE best.place = 1 AND other.place > 1
+    FROM ranked best JOIN ranked other USING (sweep, kinds)
+    WHERE best.place = 1 AND best.rank = 1 AND other.place > 1
 )
 SELECT sweep, leader, arm, c.* EXCLUDE (pair), simulated
 FROM store.compared(led) c JOIN led USING (pair) ORDER BY sweep, leader, place;

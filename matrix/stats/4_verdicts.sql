@@ -1,7 +1,7 @@
 -- The protocol, applied. Amendment 0 is the protocol as it was first frozen.
 
 CREATE VIEW protocols AS
-SELECT p.* EXCLUDE (tasks, regraded) REPLACE (p."at"::TIMESTAMP AS "at"), (
+SELECT p.* EXCLUDE (tasks) REPLACE (p."at"::TIMESTAMP AS "at"), (
     SELECT count(DISTINCT cell) FROM store.attempts a
     WHERE a.sweep = p.sweep AND a.started::TIMESTAMP < p."at"::TIMESTAMP
 ) AS cells_before

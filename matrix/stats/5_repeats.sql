@@ -60,7 +60,8 @@ WITH per_task AS (
     FROM store.cells WHERE passed IS NOT NULL GROUP BY ALL
 ), draws AS (
     -- The nth draw is made only after n - 1 failures, and takes as long as the cells left do.
-    SELECT sweep, arm, family, n, simulated, avg(pass_at(cells, passes, n)) AS hit_rate,
+    SELECT sweep, arm, family, n, simulated, count(*) AS tasks,
+        avg(pass_at(cells, passes, n)) AS hit_rate,
         avg(pass_hat(cells, cells - passes, n - 1) * (total_s - (n - 1) * failure_s) / (cells - n + 1))
             AS draw_s
     FROM (
@@ -68,6 +69,6 @@ WITH per_task AS (
         FROM (SELECT *, min(cells) OVER (PARTITION BY sweep, arm, family) AS fewest FROM per_task)
     ) GROUP BY ALL
 )
-SELECT sweep, arm, family, n, hit_rate,
+SELECT sweep, arm, family, tasks, n, hit_rate,
     sum(draw_s) OVER (PARTITION BY sweep, arm, family ORDER BY n) AS expected_s, simulated
 FROM draws ORDER BY sweep, arm, family, n;

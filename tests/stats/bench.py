@@ -25,15 +25,18 @@ class Bench:
         other = "" if column == "passed" else f", v AS {column}"
         self.db.execute(
             f"""
-            TRUNCATE store.cells; TRUNCATE store.arms; TRUNCATE store.tasks; TRUNCATE store.sweeps;
+            TRUNCATE store.cells; TRUNCATE store.arms;
+            TRUNCATE store.tasks; TRUNCATE store.sweeps;
             INSERT INTO store.cells BY NAME
-            SELECT 's' AS sweep, 'a' || a AS arm_id, arm_id AS arm, 't' || t AS task, r + 1 AS repeat,
-                'prompt' AS kind, v = 1 AS passed, if(passed, 'passed', 'failed') AS status {other}
+            SELECT 's' AS sweep, 'a' || a AS arm_id, arm_id AS arm, 't' || t AS task,
+                r + 1 AS repeat, 'prompt' AS kind, v = 1 AS passed,
+                if(passed, 'passed', 'failed') AS status {other}
             FROM read_csv('{file}', columns = {{a: INT, t: INT, r: INT, v: DOUBLE}}, header = false);
             INSERT INTO store.arms BY NAME SELECT DISTINCT sweep, arm_id, arm FROM store.cells;
             INSERT INTO store.tasks BY NAME
             SELECT DISTINCT sweep, task, kind, task AS digest FROM store.cells;
-            INSERT INTO store.sweeps (sweep, created, tiers, cuts) VALUES ('s', '2026', ['all'], [0])
+            INSERT INTO store.sweeps (sweep, created, tiers, cuts)
+            VALUES ('s', '2026', ['all'], [0])
             """
         )
 

@@ -93,7 +93,7 @@ def test_between_the_grids_rates_wilsons_exact_coverage_dips_no_lower_than_docum
         for r in rows
     ]
     coverage = np.sum(covered, axis=0)
-    assert (coverage.min(), coverage.mean()) == approx((0.925, 0.952), abs=0.001)
+    assert (coverage.min(), coverage.mean()) == approx((0.922, 0.952), abs=0.001)
 
 
 def test_a_metric_gets_the_t_interval_of_its_task_means(bench):

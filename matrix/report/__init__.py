@@ -1,0 +1,1 @@
+"""Reports: Jinja templates over SQL, written as Markdown or as one HTML page."""

@@ -1,0 +1,22 @@
+-- One row about the whole sweep.
+SELECT count(*) AS cells, count(passed) AS scored, count(DISTINCT task) AS tasks,
+    count(DISTINCT arm) AS arms, max(repeat) AS repeats, count(DISTINCT kind) AS kinds,
+    count(DISTINCT coalesce(family, kind)) AS families,
+    count(*) FILTER (status IN ('pending', 'invalid', 'disqualified')) AS missing,
+    count(*) FILTER (status = 'skipped') AS skipped,
+    count(*) FILTER (regraded) AS regraded,
+    count(*) FILTER (regraded AND status <> original_status) AS overturned,
+    count(*) FILTER (attempts > 1) AS retried,
+    count(*) FILTER (stopped_by IN ('wall_s', 'requests', 'output_tokens')) AS limited,
+    coalesce(bool_or(score NOT IN (0, 1)), false) AS partial_scores,
+    bool_and(simulated) AS all_simulated,
+    coalesce(list(DISTINCT arm) FILTER (simulated), []).list_sort() AS simulated,
+    coalesce(list(DISTINCT arm) FILTER (sandbox = 'none'), []).list_sort() AS unconfined,
+    coalesce(list(DISTINCT arm) FILTER (spilled), []).list_sort() AS spilled,
+    coalesce(list(DISTINCT arm) FILTER (truncation_check <> 'guarantee'), []).list_sort() AS unchecked,
+    coalesce(list(DISTINCT machine) FILTER (machine IS NOT NULL), []).list_sort() AS machines,
+    count(DISTINCT sampler) FILTER (passed IS NOT NULL) AS samplers,
+    count(DISTINCT context) FILTER (passed IS NOT NULL) AS contexts,
+    max(peak_context_tokens)::BIGINT AS peak_context,
+    strftime(min(started), '%Y-%m-%d') AS day
+FROM cells WHERE sweep = $sweep
