@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pluggy
 
 if TYPE_CHECKING:
     from matrix.types.backend import Backend
     from matrix.types.client import Client
+    from matrix.types.customer import Customer
     from matrix.types.metric import Metric
     from matrix.types.parser import Parser
     from matrix.types.sandbox import Sandbox
@@ -44,7 +45,7 @@ def register_sandboxes() -> Iterable[type[Sandbox]]:
 
 
 @hookspec
-def register_customers() -> Iterable[Any]:
+def register_customers() -> Iterable[type[Customer]]:
     """The other side of a conversation task: `customer=NAME`."""
     raise NotImplementedError
 

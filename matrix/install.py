@@ -10,6 +10,8 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -22,6 +24,22 @@ log = logging.getLogger(__name__)
 VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]{0,63}")  # never a path or an address
 PROCESSORS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "arm64": "arm64"}
 NOT_PART_OF_A_BUILD = {".git", "__pycache__"}
+
+_may_download = ContextVar("may_download", default=True)
+
+
+class NotInstalled(BadInput):
+    """Raised in place of a download, under `only_looking`."""
+
+
+@contextmanager
+def only_looking() -> Iterator[None]:
+    """Lets `Client.install` find what is there already, and fetch nothing."""
+    token = _may_download.set(False)
+    try:
+        yield
+    finally:
+        _may_download.reset(token)
 
 
 def processor() -> str:
@@ -170,6 +188,8 @@ def _once(name: str, version: str, fetch: Callable[[Path], None]) -> Path:
     folder = folders.cache() / "clients" / f"{name.lstrip('@').replace('/', '+')}@{version}"
     if folder.is_dir():
         return folder
+    if not _may_download.get():
+        raise NotInstalled(f"{name} {version} is not installed")
     from filelock import FileLock
 
     partial = folder.with_name(f"{folder.name}.partial")

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import logging
+import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout, suppress
+from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import msgspec
 import pluggy
 
 from matrix import folders, hookspecs
 from matrix.errors import unknown
-from matrix.text import typed
+from matrix.text import printable, typed
 from matrix.types.backend import Backend
 from matrix.types.client import Client
+from matrix.types.customer import Customer
 from matrix.types.metric import Metric
 from matrix.types.parser import Parser
 from matrix.types.plugin import Choice
@@ -27,23 +34,49 @@ from matrix.types.task import TaskSource
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+BUILT_IN = "built in"
 OWN_PACKAGE = "matrix_own_plugins"
+NAME = re.compile(r"\w[\w.-]*")  # what can follow `client=` without quotes
+
+_problems: list[str] = []
+
+
+class Source(NamedTuple):
+    """A module that may hold hooks."""
+
+    origin: str  # its package, or its file in ./plugins
+    module: str
+    attribute: str | None = None
+
+    def load(self) -> object:
+        module = import_module(self.module)
+        return getattr(module, self.attribute) if self.attribute else module
+
+    @property
+    def file(self) -> str:
+        if self.module.startswith(OWN_PACKAGE):
+            return self.origin
+        with suppress(Exception):  # its parent package may be what is broken
+            if (spec := find_spec(self.module)) and spec.origin:
+                return spec.origin
+        return f"{self.module} of {self.origin}"
 
 
 class Shelf(Mapping[str, T], Generic[T]):
     """All that one hook registered, by name."""
 
-    def __init__(self, kind: str, hook: str) -> None:
-        self.kind, self.hook = kind, hook
+    def __init__(self, kind: str, hook: str, base: type) -> None:
+        self.kind, self.hook, self.base = kind, hook, base
+        self._found: dict[str, tuple[T, Source]] | None = None
 
     def __getitem__(self, name: str) -> T:
-        return _collect(self.kind, self.hook)[name][0]  # type: ignore[no-any-return]
+        return self._collected()[name][0]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_collect(self.kind, self.hook))
+        return iter(self._collected())
 
     def __len__(self) -> int:
-        return len(_collect(self.kind, self.hook))
+        return len(self._collected())
 
     def named(self, name: str) -> T:
         if name not in self:
@@ -52,7 +85,27 @@ class Shelf(Mapping[str, T], Generic[T]):
 
     def origin(self, name: str) -> str:
         """The package or file that it comes from."""
-        return _collect(self.kind, self.hook)[name][1]
+        return self._collected()[name][1].origin
+
+    def _collected(self) -> dict[str, tuple[T, Source]]:
+        if self._found is None:
+            found: dict[str, tuple[T, Source]] = {}
+            for source, thing in _offered(self.hook):
+                if flaw := self._flaw(thing):
+                    _complain(f"{source.file}: {flaw}; it is left out")
+                    continue
+                holder, owner = found.setdefault(thing.name, (thing, source))
+                if holder is not thing:
+                    by = f"a built-in {self.kind}" if owner.origin == BUILT_IN else owner.file
+                    clash = f"the {self.kind} name {thing.name!r} is taken by {by}"
+                    _complain(f"{source.file}: {clash}; this one is left out")
+            self._found = found
+        return self._found
+
+    def _flaw(self, thing: Any) -> str | None:
+        if not isinstance(thing, self.base):
+            return f"{self.hook} returned {thing!r}, which is not a {self.base.__name__}"
+        return _bad_name(thing)
 
 
 class Catalogue(Shelf[type[T]]):
@@ -62,60 +115,115 @@ class Catalogue(Shelf[type[T]]):
         options = {key: value for key, value in choice.items() if key != "name"}
         return typed(options, self.named(choice["name"]), self.kind)
 
-
-backends = Catalogue[Backend]("backend", "register_backends")
-clients = Catalogue[Client]("client", "register_clients")
-tasks = Catalogue[TaskSource]("task", "register_tasks")
-sandboxes = Catalogue[Sandbox]("sandbox", "register_sandboxes")
-customers = Catalogue[Any]("customer", "register_customers")
-parsers = Shelf[Parser]("parser", "register_parsers")
-metrics = Shelf[Metric]("metric", "register_metrics")
-
-
-@cache
-def _collect(kind: str, hook: str) -> dict[str, tuple[Any, str]]:
-    found: dict[str, tuple[Any, str]] = {}
-    for implementation in getattr(_manager().hook, hook).get_hookimpls():
-        origin = implementation.plugin_name.partition(": ")[0]
+    def _flaw(self, thing: Any) -> str | None:
+        if not (isinstance(thing, type) and issubclass(thing, self.base)):
+            return f"{self.hook} returned {thing!r}, not a subclass of {self.base.__name__}"
         try:
-            things = {thing.name: thing for thing in implementation.function()}
+            msgspec.json.Decoder(thing)
         except Exception as error:
-            log.warning("%s: %s failed: %r", implementation.plugin.__file__, hook, error)
-            continue
-        for name, thing in things.items():
-            if name in found:
-                file, owner = implementation.plugin.__file__, found[name][1]
-                log.warning("%s: the %s name %r is taken by %s; left out", file, kind, name, owner)
-            else:
-                found[name] = (thing, origin)
-    return found
+            return f"the options of {thing.__name__} cannot be read from a config: {error}"
+        return _bad_name(thing)
+
+
+backends = Catalogue[Backend]("backend", "register_backends", Backend)
+clients = Catalogue[Client]("client", "register_clients", Client)
+tasks = Catalogue[TaskSource]("task", "register_tasks", TaskSource)
+sandboxes = Catalogue[Sandbox]("sandbox", "register_sandboxes", Sandbox)
+customers = Catalogue[Customer]("customer", "register_customers", Customer)
+parsers = Shelf[Parser]("parser", "register_parsers", Parser)
+metrics = Shelf[Metric]("metric", "register_metrics", Metric)
+
+SHELVES: dict[str, Shelf[Any]] = {
+    shelf.kind: shelf
+    for shelf in (backends, clients, tasks, sandboxes, customers, parsers, metrics)
+}
+
+
+def problems() -> list[str]:
+    """Load everything, and tell what had to be left out."""
+    for shelf in SHELVES.values():
+        len(shelf)
+    return list(_problems)
+
+
+def _complain(message: str) -> None:
+    _problems.append(printable(message))
+    log.warning("%s", _problems[-1])
+
+
+def _bad_name(thing: Any) -> str | None:
+    name = getattr(thing, "name", None)
+    if isinstance(name, str) and NAME.fullmatch(name):
+        return None
+    what = getattr(thing, "__name__", repr(name))
+    return f'{what} needs a name of letters, digits, _, - and ., set as in name = "mine"'
+
+
+def _offered(hook: str) -> Iterator[tuple[Source, Any]]:
+    manager, sources = _loaded()
+    for implementation in getattr(manager.hook, hook).get_hookimpls():
+        source = sources[implementation.plugin_name]
+        try:
+            with redirect_stdout(sys.stderr):
+                things = list(implementation.function())
+        except (Exception, SystemExit) as error:
+            _complain(_failure(source, f"{hook} failed", error))
+        else:
+            yield from ((source, thing) for thing in things)
 
 
 @cache
-def _manager() -> pluggy.PluginManager:
+def _loaded() -> tuple[pluggy.PluginManager, dict[str, Source]]:
     manager = pluggy.PluginManager("matrix")
     manager.add_hookspecs(hookspecs)
-    for name, load in _sources():
+    sources = {repr(source): source for source in (*_installed(), *_own())}
+    hooks = [shelf.hook for shelf in SHELVES.values()]
+    for name, source in sources.items():
         try:
-            manager.register(load(), name)
+            with redirect_stdout(sys.stderr):  # a stray print must not spoil JSON or a report
+                plugin = source.load()
+            if not manager.is_registered(plugin):
+                manager.register(plugin, name)
         except (Exception, SystemExit) as error:
-            log.warning("plugin %s failed to load and is left out: %r", name, error)
-    return manager
+            _complain(_failure(source, "the plugin failed to load", error))
+            continue
+        used = {caller.name for caller in manager.get_hookcallers(plugin) or ()}
+        for hook in sorted(used - {*hooks}):
+            _complain(f"{source.file}: {unknown('hook', hook, hooks)}")
+        for hook in sorted({*hooks} & {*dir(plugin)} - used):
+            _complain(f"{source.file}: {hook} lacks @hookimpl, so it is left out")
+    return manager, sources
 
 
-def _sources() -> Iterator[tuple[str, Callable[[], object]]]:
+def _failure(source: Source, what: str, error: BaseException) -> str:
+    """One line, which names the last place in the plugin's own file."""
+    file = Path(source.file).resolve()
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if Path(frame.filename) == file]
+    place = f"{source.file}, line {lines[-1]}" if lines else source.file
+    said = " ".join(str(error).split())
+    return f"{place}: {what} and is left out: {type(error).__name__}: {said}"
+
+
+def _installed() -> list[Source]:
     """Built-ins come first, so that nothing takes their names."""
-    points = entry_points(group="matrix")
-    for point in sorted(points, key=lambda point: not point.module.startswith("matrix.")):
+    found = []
+    for point in entry_points(group="matrix"):
         built_in = point.module.startswith("matrix.")
-        package = "built in" if built_in or not point.dist else point.dist.name
-        yield f"{package}: {point.value}", point.load
-    if own := folders.own("plugins"):
-        # A package of their own lets the user's files import each other relatively.
-        sys.modules[OWN_PACKAGE] = ModuleType(OWN_PACKAGE)
-        sys.modules[OWN_PACKAGE].__path__ = [str(own)]
-        for file in sorted([*own.glob("*.py"), *own.glob("*/*.py")]):
-            if not file.name.startswith(("test_", "conftest", "_", ".")):
-                parts = file.relative_to(own).with_suffix("").parts
-                module = ".".join([OWN_PACKAGE, *parts])
-                yield f"./{file.relative_to(own.parent)}", partial(import_module, module)
+        origin = BUILT_IN if built_in or not point.dist else point.dist.name
+        found.append(Source(origin, point.module, point.attr))
+    return sorted(found, key=lambda source: (source.origin != BUILT_IN, source[:2]))
+
+
+def _own() -> Iterator[Source]:
+    """`./plugins/*.py` and one level below. In a checkout of matrix that level is built in."""
+    folder = Path("plugins")
+    below = folder.glob("[!._]*/*.py") if folders.own("plugins") else ()
+    # A package of their own lets the user's files import each other relatively.
+    sys.modules[OWN_PACKAGE] = ModuleType(OWN_PACKAGE)
+    sys.modules[OWN_PACKAGE].__path__ = [str(folder.resolve())]
+    for file in sorted([*folder.glob("*.py"), *below]):
+        parts = file.with_suffix("").parts[1:]
+        parts = parts[:-1] if file.name == "__init__.py" else parts
+        if parts and not parts[-1].startswith(("test_", "conftest", "_", ".")):
+            yield Source(f"./{file}", ".".join([OWN_PACKAGE, *parts]))
