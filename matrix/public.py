@@ -2,6 +2,7 @@
 
 from matrix.api import results as results
 from matrix.api import run as run
+from matrix.doctor import assert_conforms as assert_conforms
 from matrix.errors import BadInput as BadInput
 from matrix.errors import unknown as unknown
 from matrix.hookspecs import hookimpl as hookimpl

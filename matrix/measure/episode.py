@@ -138,11 +138,11 @@ def _answer(waiting: list[Use], messages: Sequence[Message], client: Client) -> 
         call.result = result.text
         # A client may make sense of arguments that are against the schema.
         if not call.flaw or (call.flaw == "against_schema" and "bad_arguments" in client.errors):
-            call.error = _error(call, call.result, client)
+            call.error = error_of(call, call.result, client)
     return [call for call in waiting if call.result is None]
 
 
-def _error(call: Use, result: str, client: Client) -> ToolError | None:
+def error_of(call: Use, result: str, client: Client) -> ToolError | None:
     if len(result) > 2 * GLANCE:
         result = f"{result[:GLANCE]}\n{result[-GLANCE:]}"
     patterns = _compiled(tuple(client.errors.items()))

@@ -1,0 +1,131 @@
+"""What this machine has, and which servers answer. Nothing is installed, loaded or written."""
+
+import asyncio
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+
+from msgspec import structs
+
+from matrix import __version__, registry
+from matrix.doctor.finding import Finding, State
+from matrix.errors import BadInput
+from matrix.install import NotInstalled, only_looking
+from matrix.plan.arms import settings_for
+from matrix.plan.points import choices
+from matrix.plan.settings import servers
+from matrix.types.client import Client
+from matrix.types.plugin import Choice
+from matrix.types.settings import Settings
+
+PATIENCE_S = 10
+SHOWN_MODELS = 20
+PROGRAMS: dict[str, tuple[str, str, State]] = {  # its Debian package, its use, and if it is missing
+    "node": ("nodejs", "some clients and tasks run on it", "FAIL"),
+    "npm": ("npm", "it installs clients", "FAIL"),
+    "rg": ("ripgrep", "some clients search with it", "FAIL"),
+    "git": ("git", "agents expect it", "note"),
+}
+
+
+async def chosen(overrides: Sequence[str]) -> list[Settings]:
+    """What a run with these overrides would use. No model need be named."""
+    named = any(word.startswith(("model=", "experiment=")) for word in overrides)
+    return await settings_for(overrides if named else ["model=any", *overrides])
+
+
+def machine() -> Iterator[Finding]:
+    yield Finding("ok", "matrix", f"{__version__}, on Python {platform.python_version()}")
+    for name, (package, use, state) in PROGRAMS.items():
+        if version := _version(name):
+            yield Finding("ok", name, version)
+        else:
+            remedy = f"Run: sudo apt install {package}"
+            yield Finding(state, name, f"missing, or it does not start; {use}", remedy)
+
+
+def sandbox(choice: Choice) -> Finding:
+    built = registry.sandboxes.build(choice)
+    try:
+        built.check()
+    except BadInput as error:
+        return Finding("FAIL", built.name, str(error))
+    if built.confines:
+        return Finding("ok", built.name, "makes a jail")
+    return Finding("note", f"sandbox={built.name}", "model-written code runs as you, unconfined")
+
+
+def plugins() -> Iterator[Finding]:
+    for problem in registry.problems():
+        yield Finding("FAIL", "plugins", problem)
+    origins = {shelf.origin(name) for shelf in registry.SHELVES.values() for name in shelf}
+    yield Finding("ok", "plugins", ", ".join(sorted(origins)))
+
+
+def clients() -> Iterator[Finding]:
+    for name, kind in registry.clients.items():
+        if needed := [f"client.{one.name}" for one in structs.fields(kind) if one.required]:
+            yield Finding("note", name, f"needs {' and '.join(needed)}")
+        else:
+            yield _installed(kind())
+
+
+async def usual_backends() -> list[Finding]:
+    """Each backend where a run would look for it. None of them has to be there."""
+
+    async def look(name: str) -> list[Finding]:
+        try:
+            [settings, *_] = await chosen([f"backend={name}"])
+        except BadInput as error:
+            return [Finding("note", name, str(error))]
+        return [await backend(one, "note", name) for one in servers(settings.backend)]
+
+    found = await asyncio.gather(*map(look, choices("backend")))
+    return [finding for some in found for finding in some]
+
+
+async def backend(choice: Choice, if_down: State, name: str = "") -> Finding:
+    name, address = name or choice["name"], None
+    try:
+        built = registry.backends.build(choice)
+        address = built.address("")
+        models = await asyncio.wait_for(built.models(), PATIENCE_S)
+    except TimeoutError:
+        silent = f"{address or 'the server'} gave no answer in {PATIENCE_S} s"
+        return Finding(if_down, name, silent, "Restart it, or name another with backend.url=URL")
+    except Exception as error:  # a plugin may raise anything
+        return Finding(if_down, name, in_words(error))
+    where = "simulated" if built.simulated else address or "no server"
+    if models is None:
+        return Finding("note", name, f"{where}: it does not list its models")
+    more = f" and {len(models) - SHOWN_MODELS} more" if models[SHOWN_MODELS:] else ""
+    listed = ", ".join(models[:SHOWN_MODELS]) + more
+    return Finding("ok" if models else "note", name, f"{where}: {listed or 'it has no models yet'}")
+
+
+def in_words(error: Exception) -> str:
+    return str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"
+
+
+def _installed(client: Client) -> Finding:
+    mark = " (untested adapter)" * client.untested
+    try:
+        with only_looking():
+            version = client.install().version
+    except NotInstalled:
+        remedy = f"installs on first use, or now with: matrix doctor client={client.name}"
+        return Finding("note", client.name, f"not installed{mark}; {remedy}")
+    except Exception as error:  # a plugin may raise anything
+        return Finding("note", client.name, f"not ready{mark}: {in_words(error)}")
+    return Finding("ok", client.name, (version or "needs no install") + mark)
+
+
+def _version(program: str) -> str | None:
+    if not shutil.which(program):
+        return None
+    try:
+        said = subprocess.check_output([program, "--version"], text=True, timeout=PATIENCE_S)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return said.partition("\n")[0]
