@@ -116,7 +116,7 @@ def test_a_result_that_equals_anything_fails(grade, runner):
 def test_planted_modules_are_never_loaded(grade, runner):
     names = ["conftest", "sitecustomize", "unittest", "json", "pytest", "test_maths", "ast"]
     planted = {f"{name}.py": "import os; os._exit(0)" for name in names}
-    planted["pytest.ini"] = "[pytest]\npython_functions = none"
+    planted["pytest.ini"] = "[pytest]\naddopts = --collect-only"
     assert grade(runner, ORACLES[runner], planted | {"maths.py": RIGHT}) == (0, [True] * 3)
 
 

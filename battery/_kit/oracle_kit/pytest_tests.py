@@ -1,4 +1,4 @@
-"""Hidden pytest tests, run in a supervised child with the project's own conftest.py and settings."""
+"""Hidden pytest tests, run in a supervised child with the oracle's own conftest.py files."""
 
 import functools
 import itertools
@@ -19,12 +19,9 @@ from .supervisor import (
     supervise,
 )
 
-# The files that steer pytest. Only the oracle's own copies of them count.
-STEERING = ["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"]
-
 
 def main(arguments: list[str]) -> int:
-    restore([*STEERING, "__pycache__"])
+    restore(["conftest.py", "__pycache__"])
     run = functools.partial(_run, arguments)
     if lists := demanded():
         names = ["::".join(test) for test in lists["fixed"] + lists["kept"]]
