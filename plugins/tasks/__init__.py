@@ -3,8 +3,9 @@
 from matrix import TaskSource, hookimpl
 
 from .battery import Battery
+from .polyglot import AiderPolyglot
 
 
 @hookimpl
 def register_tasks() -> list[type[TaskSource]]:
-    return [Battery]
+    return [Battery, AiderPolyglot]
