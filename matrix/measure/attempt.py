@@ -47,6 +47,7 @@ def measure(name: str, folder: Path, attempt: Attempt, exchanges: Sequence[Excha
         server=attempt.server,
         server_version=model.server_version,
         client_version=attempt.client_version,
+        matrix_version=attempt.matrix_version,
         task_digest=attempt.task.digest,
         model_digest=model.digest,
         quantisation=model.quantisation,

@@ -69,3 +69,4 @@ class Rows(Struct, kw_only=True):
     requests: list[RequestRow]
     tool_calls: list[CallRow]
     tests: list[Test]
+    matrix_version: str | None = None
