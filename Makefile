@@ -30,3 +30,12 @@ $(BIN)/matrix: pyproject.toml constraints.txt | $(BIN)/pip
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+PEERS ?= $(HOME)/.cache/matrix-test/peers
+
+bench: .venv/dev
+	@sh .ci/system-packages bwrap rg node npm
+	$(BIN)/python -m tests.prepare
+	sh tests/bench/peers/install.sh $(PEERS)
+	sh tests/bench/peers/isolated.sh env MATRIX_CACHE=$(or $(MATRIX_CACHE),$(HOME)/.cache/matrix) \
+		$(CURDIR)/$(BIN)/python -m tests.bench $(PEERS) $(ONLY)

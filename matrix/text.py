@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
 
 import msgspec
 import yaml
@@ -49,7 +49,18 @@ def typed(data: Any, shape: type[T], where: str = "") -> T:
     try:
         return msgspec.convert(data, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise BadInput(f"{where}: {error}") from None
+        raise BadInput(f"{where}: {_explained(error, shape)}") from None
+
+
+def _explained(error: msgspec.ValidationError, shape: object) -> str:
+    """msgspec's words, with the choices that it leaves out."""
+    field = re.search(r"Invalid enum value .* - at `\$\.(\w+)`", str(error))
+    words = str(error).replace("`$.", "`").replace("enum value", "value")
+    if field and isinstance(shape, type):
+        hint = get_type_hints(shape).get(field[1])
+        choices = (one for arg in get_args(hint) for one in get_args(arg) or [arg])
+        words += f". Choices: {', '.join(one for one in choices if isinstance(one, str))}"
+    return words
 
 
 def printable(text: str) -> str:

@@ -48,7 +48,8 @@ def parse(line: str) -> tuple[str, list[Any]]:
         found = [_plain(value) for value in islice(values, MAX_CELLS + 1)]
     except HydraException:
         raise BadInput(
-            f"cannot read the value of {key} in Hydra's grammar; quote it: {key}=\"'...'\""
+            f"cannot read the value of {key}. Hydra's grammar needs quotes around a word that has "
+            f"brackets, commas or quotes in it: \"{key}='a(b)'\", or \"{key}=[a,'{{b}}']\""
         ) from None
     if not found:
         raise BadInput(f"{line} has no values")

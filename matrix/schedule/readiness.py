@@ -5,6 +5,8 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
@@ -15,7 +17,7 @@ from matrix.evidence.ledger import Began
 from matrix.evidence.manifest import Arm, PlannedTask
 from matrix.plan.settings import servers
 from matrix.plan.tasks import Chosen
-from matrix.types.settings import Role
+from matrix.types.settings import Limits, Role, Settings
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +63,24 @@ async def check_servers(arms: Sequence[Arm]) -> dict[str, str | None]:
 
 async def check_arms(arms: Sequence[Arm]) -> list[Began]:
     digests = await check_servers(arms)
-    for choice in {msgspec.json.encode(arm.settings.sandbox) for arm in arms}:
-        registry.sandboxes.build(msgspec.json.decode(choice)).check()
-    choices = {arm.id: msgspec.json.encode(arm.settings.client) for arm in arms}
-    versions = {
-        choice: registry.clients.build(msgspec.json.decode(choice)).install().version
-        for choice in set(choices.values())
-    }
-    return [Began(arm.id, digests[arm.id], versions[choices[arm.id]]) for arm in arms]
+    versions: dict[bytes, str | None] = {}
+    began = []
+    for arm in arms:
+        key = msgspec.json.encode((arm.settings.client, arm.settings.sandbox))
+        if key not in versions:
+            versions[key] = _check_client(arm.settings)
+        began.append(Began(arm.id, digests[arm.id], versions[key]))
+    return began
+
+
+def _check_client(settings: Settings) -> str | None:
+    """Install it, see that its jail can have the programs that it needs, and give its version."""
+    sandbox = registry.sandboxes.build(settings.sandbox)
+    sandbox.check()
+    installed = registry.clients.build(settings.client).install()
+    with TemporaryDirectory() as scratch:
+        sandbox.jail(Path(scratch), "workspace", Limits()).require(*installed.programs)
+    return installed.version
 
 
 async def check_tasks(chosen: Mapping[str, Chosen], arms: Sequence[Arm]) -> dict[str, PlannedTask]:

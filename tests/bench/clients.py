@@ -1,0 +1,119 @@
+"""What a sweep adds to its clients' and its server's own time. The models are simulated."""
+
+import asyncio
+import json
+import os
+import socket
+import statistics
+import subprocess
+import time
+from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
+
+from matrix import Limits, Reply, registry
+from matrix.gateway.server import serve
+from matrix.types.chat import Delta
+from matrix.types.sandbox import Folder
+from tests import tiny
+from tests.bench.timing import fresh_user, matrix, show
+
+CLIENTS = ("pi", "opencode", "goose", "claude_code", "codex", "hermes")
+RUNS = 9
+
+
+class Greeter:
+    """Stands for a server that answers at once, in any dialect."""
+
+    models = ("greeter",)
+
+    async def handle(self, request, hear):
+        hear(Delta("text", "Hello."))
+        return Reply("stop", "Hello.")
+
+
+async def by_hand(client, folder):
+    """Seconds for the adapter's own command line, with no jail, gateway or evidence."""
+    home, work = (Folder(folder / name, str(folder / name)) for name in ("home", "work"))
+    listener = socket.create_server(("127.0.0.1", 0))
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    scene = SimpleNamespace(
+        jail=SimpleNamespace(url=url, home=home, workspace=work, mount=lambda host, at: str(host)),
+        task=SimpleNamespace(prompt="Create done.txt."),
+        model=lambda role="agent": "greeter",
+        installed=str(client.install().folder),
+        context=32768,
+        limits=Limits(),
+    )
+    launch = client.launch(scene)
+    work.host.mkdir()
+    home.host.mkdir()
+    for name, text in launch.files.items():
+        Path(home.host, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(home.host, name).write_text(text)
+    frozen = [word for name in launch.read_only for word in ("--ro-bind", *[home.host / name] * 2)]
+    argv = ["bwrap", "--dev-bind", "/", "/", *frozen, *launch.argv] if frozen else launch.argv
+    env = {"HOME": home.inside, "PATH": os.environ["PATH"], **launch.env}
+    options = {"cwd": work.host, "env": env, "input": launch.stdin.encode(), "check": True}
+    async with serve(listener, Greeter()):
+        start = time.perf_counter()
+        await asyncio.to_thread(subprocess.run, argv, capture_output=True, **options)
+        return time.perf_counter() - start
+
+
+def in_a_sweep(name):
+    """Seconds from each cell's first record to its last. One cell a model, so none overlap."""
+    with fresh_user() as user:
+        models = "model=greeter:1,greeter:2,greeter:3"
+        user("run", "backend=sim", models, f"client={name}", tiny.task(user))
+        for file in user.folder.glob("results/*/cells/*/cell.json"):
+            started = datetime.fromisoformat(json.loads(file.read_text())["started"])
+            yield file.stat().st_mtime - started.timestamp()
+
+
+def cell_overhead():
+    """a real client's cell with one reply, against launching it by hand"""
+    for name in CLIENTS:
+        client, ours, theirs = registry.clients[name](), [], []
+        for run in range(RUNS):
+            with fresh_user() as user:
+                theirs.append(asyncio.run(by_hand(client, user.folder)))
+            ours += in_a_sweep(name) if run % 3 == 0 else ()
+        cell, hand = statistics.median(ours), statistics.median(theirs)
+        show(name, f"{cell:7.2f} s  by hand {hand:.2f} s  {1000 * (cell - hand):+.0f} ms")
+
+
+def server_kept_busy():
+    """4 models, 3 s a load, 5 s of model time a cell, real pi, parallel=1"""
+    models = "model=solver:1,solver:2,solver:3,solver:4"
+    pace = ("backend.load_s=3", "backend.reply_s=2.5")
+    for repeats in (2, 6):
+        with fresh_user() as user:
+            sweep = (
+                "backend=sim",
+                models,
+                *pace,
+                "client=pi",
+                "task=fix_bug",
+                f"repeats={repeats}",
+            )
+            cost = matrix(user, "run", *sweep)
+            (model,) = user.sql("SELECT sum(duration_s) AS s FROM requests")
+            (loads,) = user.sql("SELECT sum(load_s) AS s, count(*) AS n FROM loads")
+        busy = (model["s"] + loads["s"]) / cost.wall_s
+        show(f"{repeats} cells a model", f"{cost}  {loads['n']} loads  {busy:.1%} busy")
+
+
+def four_servers():
+    """the throughput of four simulated servers against one"""
+    pace = ("backend=sim", "backend.load_s=1", "backend.reply_s=0.25", "client=loop")
+    for models in (
+        "model=solver repeats=96",
+        "model=solver:1,solver:2,solver:3,solver:4 repeats=24",
+    ):
+        with fresh_user() as user:
+            sweep = ("run", *pace, *models.split(), tiny.task(user))
+            one, four = (matrix(user, *sweep, f"backend.url={url}") for url in ("a", "[a,b,c,d]"))
+        show(
+            f"{models.count(',') + 1} model(s), 96 cells", f"{one.wall_s / four.wall_s:7.2f} times"
+        )
