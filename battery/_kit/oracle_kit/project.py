@@ -15,10 +15,10 @@ DEPENDENCIES = ("node_modules", ".venv", ".git")
 def restore(untrusted: Iterable[str] = ()) -> None:
     """Removes files whose names match, then lays oracle/files over the workspace."""
     for folder, folders, names in os.walk("."):
-        folders[:] = [name for name in folders if name not in DEPENDENCIES]
         for name in names + folders:
             if any(fnmatch.fnmatch(name, pattern) for pattern in untrusted):
                 _remove(os.path.join(folder, name))
+        folders[:] = [name for name in folders if name not in DEPENDENCIES]
     source = os.path.join(os.environ["ORACLE_DIR"], "files")
     for folder, _, names in os.walk(source):
         target = os.path.relpath(folder, source)
