@@ -15,11 +15,14 @@ from matrix.database.schema import identifier, literal
 from matrix.errors import BadInput
 from matrix.evidence.sweep import Sweep
 
+# A draft needs no log. A whole row group is in memory while it is written, texts and all.
+OPTIONS = "READ_WRITE, RECOVERY_MODE 'no_wal_writes', ROW_GROUP_SIZE 4096"
+
 
 def ingest(draft: Path, sweeps: Sequence[Sweep]) -> dict[str, list[str]]:
     """Replace what the draft holds of these sweeps. Returns what is damaged in each."""
     try:
-        with schema.attach(draft, "READ_WRITE, RECOVERY_MODE 'no_wal_writes'") as db:
+        with schema.attach(draft, OPTIONS) as db:
             db.execute("SET threads = 1")
             loader = Loader(db, draft.with_name("batch.jsonl"))
             damage = {sweep.name: _replace(loader, sweep) for sweep in sweeps}

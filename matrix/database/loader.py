@@ -10,13 +10,15 @@ from msgspec.structs import asdict
 
 from matrix.database.schema import columns, identifier, literal
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 2 << 20
+HELD_BYTES = 12 << 20  # DuckDB keeps what it is given in memory until it is told otherwise
 
 
 class Loader:
     def __init__(self, db: DuckDBPyConnection, scratch: Path) -> None:
         self.db, self.scratch = db, scratch
         self._batches: dict[str, bytearray] = {}
+        self._held = 0
         self._encoder = msgspec.json.Encoder()
 
     def add(self, table: str, shared: Mapping[str, object], rows: Iterable[Struct]) -> None:
@@ -45,4 +47,12 @@ class Loader:
             f" format = 'nd', maximum_object_size = {len(batch) + 1}, hive_partitioning = false)"
         )
         self.scratch.unlink()
+        self._held += len(batch)
         batch.clear()
+        if self._held > HELD_BYTES:
+            self._release()
+
+    def _release(self) -> None:
+        """Write out and evict. A lasting memory limit would instead fail on long texts."""
+        self.db.execute("CHECKPOINT; SET memory_limit = '8MB'; RESET memory_limit")
+        self._held = 0

@@ -1,5 +1,6 @@
 """Three charts, as SVG that follows the reader's light or dark theme."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from math import ceil, floor, log10
@@ -54,7 +55,7 @@ def intervals(
 def stacked(rows: Iterable[tuple[str, Mapping[str, int]]], caption: str) -> str:
     """Rows of label and counts, each bar drawn as shares of its own total."""
     shown, caption = _first(rows, caption)
-    colours = _colours(name for _, counts in shown for name in counts)
+    colours = _colours(sum((Counter(counts) for _, counts in shown), Counter[str]()))
     left = _margin(label for label, _ in shown)
     room, parts, x, top = WIDTH - left - 24, [], float(left), 6
     for name, colour in colours.items():
@@ -110,10 +111,8 @@ def _label(
             if free and 52 < start < WIDTH - width and 8 < y + shift <= floor_y:
                 taken.append((start, start + width, y + shift))
                 near, anchor = (start, "start") if start > x else (x - 10, "end")
-                return [
-                    _line(x, y, near, y + shift, "cut"),
-                    _text(near, y + shift + 4, label, anchor),
-                ]
+                leader = [_line(x, y, near, y + shift, "cut")] if shift else []
+                return [*leader, _text(near, y + shift + 4, label, anchor)]
     return []
 
 
@@ -123,9 +122,11 @@ def _first(rows: Iterable[Row], caption: str) -> tuple[list[Row], str]:
     return every[:MOST_ROWS], caption + more
 
 
-def _colours(names: Iterable[str]) -> dict[str, str]:
-    """Passes come first and cells without a verdict last."""
-    order = sorted(dict.fromkeys(names), key=lambda name: (name != "passed", name == "no verdict"))
+def _colours(totals: Counter[str]) -> dict[str, str]:
+    """Passes come first, then the commonest, and cells without a verdict last."""
+    order = sorted(
+        totals, key=lambda one: (one != "passed", one == "no verdict", -totals[one], one)
+    )
     free = [name for name in order if name not in FIXED_COLOURS]
     colours = {name: COLOURS[n % len(COLOURS)] for n, name in enumerate(free)} | FIXED_COLOURS
     return {name: colours[name] for name in order}

@@ -13,7 +13,7 @@ ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An underscore inside a word means nothing. At the start, a sign or a number could open a block.
 SPECIAL = re.compile(
     r"[\\`*\[\]|~$#<>&]|(?<![^\W_])_|_(?![^\W_])"
-    r"|^[-+](?=[- ]|$)|^=(?==*$)|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
+    r"|^[-+](?=[- ]|$)|^=(?==*$)|(?:(?<=^\d)|(?<=^\d\d))[.)](?= |$)"
 )
 FENCED = re.compile(r"^(`{3,}).*?^\1$", re.MULTILINE | re.DOTALL)
 FIGURE = re.compile(rf"[-+<{UNKNOWN}]|[-+<]?\s?\d[\d,./]*\s?(%|[a-zA-Z]{{1,3}})?|&lt;.*")

@@ -58,6 +58,8 @@ class Report:
 
     def render(self, name: str) -> str:
         template = find(name)
+        if not ask(self.db, "FROM sweeps WHERE sweep = $s", {"s": self.sweep.name}).rows:
+            raise BadInput(f"there is nothing to report until {self.sweep.folder} is mended")
         environment = self._environment(template.parent)
         try:
             return markdown.tidy(environment.get_template(template.name).render())

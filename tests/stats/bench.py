@@ -31,7 +31,7 @@ class Bench:
             SELECT 's' AS sweep, 'a' || a AS arm_id, arm_id AS arm, 't' || t AS task,
                 r + 1 AS repeat, 'prompt' AS kind, v = 1 AS passed,
                 if(passed, 'passed', 'failed') AS status {other}
-            FROM read_csv('{file}', columns = {{a: INT, t: INT, r: INT, v: DOUBLE}}, header = false);
+            FROM read_csv('{file}', columns = {{a: INT, t: INT, r: INT, v: DOUBLE}});
             INSERT INTO store.arms BY NAME SELECT DISTINCT sweep, arm_id, arm FROM store.cells;
             INSERT INTO store.tasks BY NAME
             SELECT DISTINCT sweep, task, kind, task AS digest FROM store.cells;

@@ -107,6 +107,9 @@ const MARKS = { "✓": "passed", "✗": "failed", "!": "unscored", "·": "unscor
 for (const link of document.querySelectorAll(`a[href^="${PREFIX}"]`)) {
   link.className = MARKS[link.textContent[0]] ?? "";
 }
+addEventListener("click", ({ target }) => {
+  if (target.matches("td")) (target.querySelector("a.failed") ?? target.querySelector("a"))?.click();
+});
 document.title = document.querySelector("h1")?.textContent ?? document.title;
 dialog.onclick = (event) => event.target === dialog && dialog.close();
 dialog.onclose = () => dialog.open || history.replaceState(null, "", location.pathname);

@@ -1,0 +1,132 @@
+import pytest
+from msgspec.structs import replace
+
+from matrix.evidence.ledger import Frozen, Loaded, Regraded, Skipped
+from matrix.types.chat import Decoding
+from matrix.types.protocol import Protocol
+from matrix.types.record import Grade, ModelFacts
+from tests.synthetic import Outcome, arm, fill, plan, sketch
+
+AB = Protocol("Is a better?", "a", "b")
+GREATER = replace(AB, rule="greater")
+
+
+def opening(text):
+    return text.partition("\n## ")[0]
+
+
+@pytest.mark.parametrize(
+    ("marks", "headline"),
+    [
+        ({"a": "1 " * 6, "b": "0 " * 6}, "**a wins.** It passed 6 of 6 cells"),
+        ({"a": "1111 1111", "b": "0000 0000"}, "**a wins on these very tasks.**"),
+        ({"a": "1 1 1", "b": "1 1 1", "c": "0 1 0"}, "b did as well. c passed less"),
+        ({"a": "1 " * 6, "b": "0 " * 6, "c": "d " * 6}, "**No winner yet.**"),
+        ({"a": "0 0", "b": "0 0"}, "**No winner.** No arm passed any task."),
+        ({"a": "1 .", "b": "i 1"}, "**No verdict.** No arm has a result on every task"),
+        ({"a": ". .", "b": ". ."}, "**No verdict yet.**"),
+        ({"a": "1 0"}, "**a** passed 1 of 2 cells (50%; 95% interval 9.5% to 90.5%)."),
+    ],
+)
+def test_the_verdict_in_a_sentence(report, results, marks, headline):
+    sketch(results, "s", marks)
+    assert headline in opening(report())
+
+
+def test_it_opens_with_what_is_missing_and_that_it_is_simulated(report, results):
+    sketch(results, "s", {"a": "1 1 .", "b": "0 i d"}, protocol=GREATER)
+    for template in ("summary", "compare", "variance", "clients", "tags"):
+        _, _, first, *rest = report(template).splitlines()
+        assert first.startswith("> **Incomplete: 3 of the 6 cells have no verdict**")
+        assert "> - 1 invalid (server_error), in b: made up: server_error" in rest
+        assert any(line.startswith("> **Simulated.**") for line in rest)
+    assert "**WITHHELD.**" in report("--check", expect=1)
+
+
+def test_a_real_sweep_has_its_cost_and_set_up(report, results):
+    pinned = Decoding(temperature=0, think=False)
+    arms = [
+        arm("a", ["x", "y"], simulated=False, decoding=pinned),
+        arm("b", ["x", "y"], simulated=False, model="/m/b q.gguf", backend="llama_server"),
+    ]
+    sweep = plan(results, "s", arms)
+    outcomes = {
+        "a": Outcome(wall_s=90, vram_mb=2048),
+        "b": Outcome("failed", reply="Let me run the tests:", sampler={"top_k": 20}),
+    }
+    fill(sweep, lambda arm, _: outcomes[arm.name])
+    sweep.note(Loaded(None, "a", ModelFacts(load_s=12)))
+    text = " ".join(report().split())
+    assert "simulat" not in text.lower()
+    for expected in (
+        "**The null score is 0/2**",
+        "| x | ✓ | ✗ abandoned |",
+        "- **abandoned**, 2 cells",
+        "| a | 3.0 min | 90 s | 90 s | 90 s | 4,600 | 200 |",
+        "2 GiB",
+        "1 model load took 12 s",
+        "matrix run sweep=s",
+        "FROM a PARAMETER num_ctx 32768 PARAMETER temperature 0",
+        "llama-server --model '/m/b q.gguf' --ctx-size 32768 --parallel 1 --jinja --top-k 20",
+        "2 different samplers",
+        "Each task had one attempt",
+        "With fewer than 6, no outcome could be significant",
+        "It is a tie, not a win",
+    ):
+        assert expected in text
+
+
+def test_doubts_that_the_data_do_not_raise_are_left_out(report, results):
+    sketch(results, "s", {"a": "11 " * 30, "b": "00 " * 30})
+    doubts = report().partition("## What this does not settle")[2]
+    assert [line.split("**")[1] for line in doubts.strip().splitlines()] == [
+        "Anything about real models.",
+        "Other work.",
+    ]
+
+
+def test_a_tie_stays_null_and_a_backwards_tie_breaker_is_pointed_out(report, results):
+    outcomes = {"a": Outcome(wall_s=20), "b": Outcome(wall_s=30), "c": Outcome("failed", wall_s=1)}
+    protocol = replace(GREATER, tiebreak=("wall_s",))
+    sweep = plan(results, "s", [arm(name, ["t"]) for name in outcomes], protocol=protocol)
+    fill(sweep, lambda arm, _: outcomes[arm.name])
+    text = report("--check", expect=1)
+    assert "**NULL.**" in text and "wall_s recommends a (20 s against 30 s)" in text
+    assert "wall_s ranks the arms backwards" in text
+
+
+def test_check_goes_by_the_original_protocol_and_the_latest_oracle(report, results):
+    marks = {"a": "1 1 1", "b": "0 0 0"}
+    sketch(results, "none", marks)
+    report("--check", expect=1)
+    sketch(results, "rescued", marks, protocol=AB).note(Frozen(GREATER, "2"))
+    text = opening(report("--check", expect=1))
+    assert "**NULL.**" in text and "Under it the verdict would be SUPPORTED" in text
+    sweep = sketch(results, "won", marks, protocol=GREATER)
+    assert "chance alone could explain this gap" in report("--check")
+    for one in sweep.stored():
+        sweep.note(Regraded(one.name, "mended", Grade(False, 0)))
+    assert "which changed 3 verdicts" in report("--check", expect=1)
+
+
+def test_a_protocol_declared_after_the_fact_says_so(report, results):
+    sketch(results, "s", {"a": "1", "b": "0"}).note(Frozen(GREATER, "1", at="2999-01-01T00:00:00Z"))
+    assert "**Not pre-registered:** the protocol was declared after 2 cells had run" in opening(
+        report()
+    )
+
+
+def test_skipped_cells_are_declared_with_their_bias(report, results):
+    sweep = sketch(results, "s", {"a": "1 " * 7 + ".", "b": "0 " * 7 + "."}, protocol=AB)
+    sweep.note(
+        Skipped([cell.id for cell in sweep.manifest().cells() if cell.task == "t8"], "known")
+    )
+    text = opening(report("--check"))
+    assert "2 of 16 cells were skipped" in text and "biased upward" in text
+    assert "Incomplete" not in text
+
+
+def test_kinds_are_never_pooled_unseen(report, results):
+    sketch(results, "s", {"a": "1 0", "b": "0 1"}, kinds={"t2": "prompt"})
+    text = report()
+    assert "### On prompt tasks" in text and "### On workspace tasks" in text
