@@ -7,7 +7,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 
+from matrix import __version__
 from matrix.errors import BadInput, unknown
 
 COMMANDS = {
@@ -25,6 +27,7 @@ COMMANDS = {
     "new": "write a task or a plugin to start from",
     "export": "a sweep as an archive, tables or trajectories",
     "import": "merge an archive from another machine",
+    "completion": "the script for tab completion in bash, zsh or fish",
 }
 
 
@@ -51,6 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name in ("-h", "--help"):
         print(usage())
         return 0
+    if name in ("-V", "--version"):
+        print(f"matrix {__version__}")
+        return 0
     logging.basicConfig(format="%(message)s", handlers=[Notices()])
     logging.getLogger("matrix").setLevel(logging.INFO)
     try:
@@ -68,8 +74,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 def dispatch(name: str, arguments: list[str]) -> int:
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
-    command = import_module(f"matrix.cli.{'import_' if name == 'import' else name}")
-    parser = argparse.ArgumentParser(f"matrix {name}", description=command.__doc__)
-    command.arguments(parser)
-    status: int = command.main(parser.parse_intermixed_args(arguments))
+    status: int = _module(name).main(parser_of(name).parse_intermixed_args(arguments))
     return status
+
+
+def parser_of(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(f"matrix {name}", description=_module(name).__doc__)
+    _module(name).arguments(parser)
+    return parser
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"matrix.cli.{'import_' if name == 'import' else name}")

@@ -38,6 +38,8 @@ def steps_for(client: Client) -> list[Step]:
         Step("a call to no tool", "no_such_tool", {"a": 1}, "unknown_tool"),
         Step("a call with wrong arguments", shell.name, {"wrong": 1}, "bad_arguments"),
     ]
+    if client.reads_text_calls:  # it may pass over a wrong call as prose
+        steps = steps[:2]
     return [step for step in steps if step.error is None or step.error in client.errors]
 
 

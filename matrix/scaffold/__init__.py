@@ -1,0 +1,1 @@
+"""What `matrix new` writes."""
