@@ -1,10 +1,11 @@
 """Write a task or a plugin to start from. It works as it is, and nothing is overwritten."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
-from matrix.errors import unknown
+from matrix.errors import BadInput, unknown
 
-KINDS = ("client", "parser", "metric", "backend")
+KINDS = ("task", "client", "parser", "metric", "backend")
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -13,14 +14,49 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--package", action="store_true", help="a plugin that pip installs, not one in ./plugins"
     )
+    commit = parser.add_argument_group("a task from a real fix")
+    commit.add_argument("--from-commit", metavar="REV", help="a commit that changes code and tests")
+    commit.add_argument("--repo", metavar="DIR", type=Path, help="its repository (default: .)")
+    commit.add_argument(
+        "--test-command",
+        metavar="CMD",
+        help="instead of pytest: a shell command that leaves JUnit XML in $JUNIT_DIR",
+    )
+    commit.add_argument("--sandbox", default="bubblewrap", help="where its tests are tried")
 
 
 def main(args: Namespace) -> int:
     if args.kind not in KINDS:
         raise unknown("kind", args.kind, KINDS)
+    if args.from_commit is None and (args.repo or args.test_command):
+        raise BadInput("--repo and --test-command need --from-commit REV")
+    if args.kind == "task" and args.package:
+        raise BadInput("--package is for plugins, not tasks")
+    if args.kind != "task" and args.from_commit is not None:
+        raise BadInput("--from-commit is for tasks, not plugins")
+    print(_task(args) if args.kind == "task" else _plugin(args))
+    return 0
+
+
+def _plugin(args: Namespace) -> str:
     from matrix.scaffold import plugin
 
     files, commands = plugin.write(args.kind, args.name, package=args.package)
-    print(*(f"Wrote {file}" for file in files), sep="\n")
-    print("\nNext:", *commands, sep="\n  ")
-    return 0
+    wrote = "".join(f"Wrote {file}\n" for file in files)
+    return "\n  ".join([f"{wrote}\nNext:", *commands])
+
+
+def _task(args: Namespace) -> str:
+    from matrix.scaffold import from_commit, task
+
+    check = f"Next: matrix check {args.name}"
+    if args.from_commit is None:
+        return f"Wrote {task.write(args.name)}.\n{check}"
+    repo = (args.repo or Path()).expanduser()
+    made = from_commit.write(args.name, repo, args.from_commit, args.test_command, args.sandbox)
+    return (
+        f"Wrote {made.folder}. Hidden tests: {made.fixed} must start to pass, "
+        f"{made.kept} must go on passing.\n"
+        f"Edit {made.folder / 'prompt.md'}, which is the commit's message: it must state all "
+        f"that those tests check, and not how to do it.\n{check}"
+    )

@@ -12,7 +12,7 @@ class Go(Language):
     untrusted = ("*_test.go", "go.work")
 
     def command(self, exercise: Exercise) -> str:
-        return "CGO_ENABLED=0 go test ./..."
+        return "go test ./..."
 
     def test_files(self, exercise: Exercise) -> Files:
         files = super().test_files(exercise).items()
