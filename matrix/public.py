@@ -2,6 +2,14 @@
 
 from matrix.api import results as results
 from matrix.api import run as run
+from matrix.conversation.domain import Domain as Domain
+from matrix.conversation.simple import Declined as Declined
+from matrix.conversation.simple import SimpleDomain as SimpleDomain
+from matrix.conversation.task import ConversationTask as ConversationTask
+from matrix.conversation.trial import ConversationTrial as ConversationTrial
+from matrix.conversation.wording import asks as asks
+from matrix.conversation.wording import asks_to_confirm as asks_to_confirm
+from matrix.conversation.wording import says_yes as says_yes
 from matrix.doctor import assert_conforms as assert_conforms
 from matrix.errors import BadInput as BadInput
 from matrix.errors import unknown as unknown
@@ -21,6 +29,7 @@ from matrix.parsing.arguments import NAME as NAME
 from matrix.parsing.arguments import TaggedArguments as TaggedArguments
 from matrix.parsing.arguments import as_arguments as as_arguments
 from matrix.parsing.arguments import object_arguments as object_arguments
+from matrix.parsing.calls import find_calls as find_calls
 from matrix.parsing.literals import Literals as Literals
 from matrix.parsing.literals import is_whole as is_whole
 from matrix.parsing.schemas import fits as fits
@@ -42,6 +51,18 @@ from matrix.types.client import Installed as Installed
 from matrix.types.client import Launch as Launch
 from matrix.types.client import Scene as Scene
 from matrix.types.client import Shell as Shell
+from matrix.types.client import ToolError as ToolError
+from matrix.types.conversation import Action as Action
+from matrix.types.conversation import Moves as Moves
+from matrix.types.conversation import Outcome as Outcome
+from matrix.types.conversation import Overrun as Overrun
+from matrix.types.conversation import Reward as Reward
+from matrix.types.conversation import Said as Said
+from matrix.types.conversation import Scenario as Scenario
+from matrix.types.conversation import World as World
+from matrix.types.customer import Customer as Customer
+from matrix.types.customer import CustomerFault as CustomerFault
+from matrix.types.customer import Visit as Visit
 from matrix.types.draft import Draft as Draft
 from matrix.types.episode import Episode as Episode
 from matrix.types.episode import Turn as Turn

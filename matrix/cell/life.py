@@ -17,6 +17,7 @@ from matrix.cell.seat import Seat, WaitedLong
 from matrix.evidence.changes import remove_tree
 from matrix.evidence.journal import Journal
 from matrix.evidence.sweep import Sweep
+from matrix.types.customer import CustomerFault
 from matrix.types.record import Attempt, Exchange
 from matrix.types.task import Stage
 
@@ -63,9 +64,12 @@ async def _play(job: Job, attempt: Attempt, journal: Journal, seat: Seat) -> Att
                 return unfair
 
             blame = "oracle_error"
+            trial.stopped_by = talk.stopped_by
             grade = await trial.grade(talk.reply, journal.exchanges)
             _check_space(stage)
             return verdict.after_grading(attempt, grade)
+        except CustomerFault as fault:
+            return verdict.invalid(attempt, "customer_error", str(fault))
         except Exception as error:
             if isinstance(error, WaitedLong) or is_full_disk(error):
                 raise

@@ -68,6 +68,9 @@ class LiveScene:
     def answer(self, reply: str) -> None:
         self._answer = reply
 
+    def stop(self, limit: StoppedBy) -> None:
+        self._gateway.stop(limit)
+
     async def run(self, launch: Launch) -> None:
         from matrix.gateway.server import serve  # the built-in clients need no HTTP server
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import PurePath
@@ -58,7 +59,7 @@ class Gateway:
         return await self.ask(request, role, hear if request.stream else None)
 
     async def ask(self, request: Request, role: RoleName, hear: Hear | None = None) -> Reply:
-        if role != "customer":
+        if role != "customer" or self.over.done():
             self._count()
         self.unreadable = None
         purpose = self._origin.client.purpose(request) if role == "agent" else "other"
@@ -154,7 +155,8 @@ class Gateway:
         model = self._line.models[exchange.role]
         origin = replace(self._origin, role=exchange.role, purpose=exchange.purpose)
         rescue = self._rescue(exchange, hear)
-        written = await upstream.send(model, exchange, origin, self.clock, rescue.hear)
+        async with self._clock_for(exchange.role) as clock:
+            written = await upstream.send(model, exchange, origin, clock, rescue.hear)
         if model.facts.truncation_check != "guarantee" and (
             why := truncation.evidence(exchange, self._line.journal.exchanges)
         ):
@@ -162,6 +164,22 @@ class Gateway:
         handed = await rescue.finish(written)
         exchange.repaired = () if written.calls else handed.calls
         return handed
+
+    @asynccontextmanager
+    async def _clock_for(self, role: RoleName) -> AsyncIterator[Clock]:
+        """The customer's time is not the agent's, and its silence is not the agent's timeout."""
+        if role != "customer":
+            yield self.clock
+            return
+        try:
+            async with asyncio.timeout(None) as deadline:
+                own = Clock(self._limits.wall_s, lambda: deadline.reschedule(0))
+                with self.clock.paused(), ExitStack() as ending:
+                    ending.callback(own.stop)
+                    yield own
+        except TimeoutError:
+            late = f"the customer's model gave no reply in {self._limits.wall_s:g} s"
+            raise Refusal("server", late) from None
 
     def _rescue(self, exchange: Exchange, hear: Hear | None) -> assist.Rescue:
         request = exchange.request

@@ -74,6 +74,8 @@ def _ended(episode: Episode) -> Cause:
     for turn in [final] if acted else [final, *episode.turns]:
         if fault := _call_fault(turn):
             return Cause(fault, turn.exchange.n)
+    if episode.attempt.grade and episode.attempt.grade.cause:
+        return Cause(episode.attempt.grade.cause, n)
     if not (final.calls or episode.ending):
         return Cause("empty_reply", n)
     return Cause("wrong" if episode.ending in (None, "finished") else episode.ending, n)

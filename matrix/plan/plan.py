@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+from matrix import registry
 from matrix.config import files
-from matrix.config.layers import Grid, declare
+from matrix.config.layers import Axis, Grid, Rank, declare
 from matrix.config.overrides import MAX_CELLS
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Arm
@@ -17,6 +18,7 @@ from matrix.stats.protocol import validate
 from matrix.text import typed
 from matrix.types.protocol import Protocol
 from matrix.types.settings import Count
+from matrix.types.task import Task
 
 MAX_ARMS = 20_000
 
@@ -48,7 +50,7 @@ async def make(overrides: Sequence[str]) -> Plan:
     planned: list[Arm] = []
     for name, grid in declared.grids.items():
         own = [one.task for one in chosen[name]]
-        planned += await arms.of_grid(name, grid, own, notices, context)
+        planned += await arms.of_grid(name, _with_able_client(grid, own), own, notices, context)
     if not planned:
         raise BadInput(f"nothing to run; {'; '.join(sorted(notices))}")
     for grid in declared.grids.values():
@@ -70,6 +72,15 @@ async def make(overrides: Sequence[str]) -> Plan:
     if plan.protocol:
         validate(plan.protocol, planned)
     return plan
+
+
+def _with_able_client(grid: Grid, own: Sequence[Task]) -> Grid:
+    """The built-in default gives way where it can do none of the tasks, and another can do all."""
+    kinds, default = {task.kind for task in own}, grid["client"]
+    if default.rank > Rank.BUILT_IN or kinds & {*registry.clients[default.values[0]].kinds}:
+        return grid
+    able = [name for name, client in registry.clients.items() if kinds <= {*client.kinds}]
+    return grid | {"client": Axis(able[:1] or default.values, Rank.BUILT_IN)}
 
 
 def check_cells(cells: int) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from matrix.types.chat import Reply, Request
 from matrix.types.plugin import Plugin
-from matrix.types.record import Purpose
+from matrix.types.record import Purpose, StoppedBy
 from matrix.types.sandbox import Jail
 from matrix.types.settings import Limits, RoleName, Settings
 from matrix.types.task import Task, Trial
@@ -62,6 +62,9 @@ class Scene(Protocol):
 
     def answer(self, reply: str) -> None:
         """Name the reply to be graded, where that is not the model's last."""
+
+    def stop(self, limit: StoppedBy) -> None:
+        """End the talk, because the agent's work reached a limit that the gateway cannot see."""
 
 
 class Client(Plugin):

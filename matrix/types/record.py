@@ -72,6 +72,7 @@ class Grade(Struct, frozen=True, omit_defaults=True):
     detail: str | None = None  # the task kind's own finer cause of a failure
     facts: dict[str, Any] = {}  # what the task kind found out, for its metrics to read
     error: str | None = None  # the oracle broke through no doing of the agent's
+    cause: str | None = None  # of a failure, where the kind knows better than the last message
 
 
 class Talk(Struct, frozen=True, omit_defaults=True):

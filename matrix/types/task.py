@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from matrix.types.plugin import Plugin
-from matrix.types.record import Exchange, Grade, TaskFacts
+from matrix.types.record import Exchange, Grade, StoppedBy, TaskFacts
 from matrix.types.sandbox import Jail, Sandbox
 from matrix.types.settings import Limits
 
@@ -50,6 +50,7 @@ class Trial(ABC):
     """One task, prepared for one attempt."""
 
     jail: Jail  # the agent's
+    stopped_by: StoppedBy | None = None  # the limit that ended the talk; set before `grade`
 
     @abstractmethod
     async def grade(self, reply: str, exchanges: Sequence[Exchange]) -> Grade:

@@ -1,15 +1,11 @@
 """The built-in customers."""
 
-from matrix import hookimpl
-from matrix.types.customer import Customer
+from matrix import Customer, hookimpl
 
-
-class Nudge(Customer):
-    """Gives the whole instruction first, then a fixed line that adds nothing."""
-
-    name = "nudge"
+from .llm import Llm
+from .scripted import Confirm, Nudge
 
 
 @hookimpl
 def register_customers() -> list[type[Customer]]:
-    return [Nudge]
+    return [Nudge, Confirm, Llm]

@@ -3,9 +3,11 @@
 from matrix import TaskSource, hookimpl
 
 from .battery import Battery
+from .library import Library
 from .polyglot import AiderPolyglot
+from .tau import TauAirline, TauRetail
 
 
 @hookimpl
 def register_tasks() -> list[type[TaskSource]]:
-    return [Battery, AiderPolyglot]
+    return [Battery, AiderPolyglot, Library, TauRetail, TauAirline]

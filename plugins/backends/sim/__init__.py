@@ -26,6 +26,7 @@ from matrix.text import read_text
 from .actors import ACTORS, recite
 from .asides import aside
 from .moves import Act, Actor, Cue, Say
+from .talk import as_customer
 
 CHARS_PER_TOKEN = 4
 PIECE = re.compile(r"\s*\S{1,24}|\s+")
@@ -59,7 +60,11 @@ class Sim(Backend):
         facts = ModelFacts(
             context=context, tools=True, digest=digest, load_s=self.load_s, simulated=True
         )
-        yield SimModel(facts, self._actor(model), self.reply_s)
+        # Any model plays the same plain customer, but a script of words alone plays its own.
+        recites = model.partition(":")[0] == "script" and not any(
+            say.tool_calls for say in self._script()
+        )
+        yield SimModel(facts, self._actor(model), self.reply_s, recites)
 
     def _actor(self, model: str) -> Actor:
         """A name like `solver:b` is a further model that behaves as `solver` does."""
@@ -81,8 +86,11 @@ class Sim(Backend):
 
 
 class SimModel(Model):
-    def __init__(self, facts: ModelFacts, actor: Actor, reply_s: float) -> None:
+    def __init__(
+        self, facts: ModelFacts, actor: Actor, reply_s: float, can_play_customer: bool
+    ) -> None:
         self.facts, self._actor, self._reply_s = facts, actor, reply_s
+        self._can_play_customer = can_play_customer
 
     async def chat(self, request: Request, draft: Draft, origin: Origin | None = None) -> None:
         prompt = len(msgspec.json.encode((request.messages, request.tools))) // CHARS_PER_TOKEN
@@ -104,14 +112,22 @@ class SimModel(Model):
         draft.finish = "stop"
 
     def _next(self, request: Request, origin: Origin | None) -> Say:
-        if origin is None or origin.purpose != "turn":
+        if origin and origin.role == "customer":
+            if not self._can_play_customer:
+                return as_customer(request, origin.task.prompt)
+        elif origin is None or origin.purpose != "turn":
             return aside(request)
-        act: Act | None = origin.memory.get("act")
+        act: Act | None = origin.memory.get(origin.role)
         try:
             if act is None:
-                act = origin.memory["act"] = self._actor(Cue(origin, request))
-                return next(act)
-            return act.send(request)
+                act = origin.memory[origin.role] = self._actor(Cue(origin, request))
+                say = next(act)
+            else:
+                say = act.send(request)
         except StopIteration:
-            del origin.memory["act"]  # a further sample starts afresh
-            return self._next(request, origin)
+            if origin.task.kind != "conversation":
+                del origin.memory[origin.role]  # a further sample starts afresh
+                return self._next(request, origin)
+            say = origin.memory["last"]  # the customer talks on, and it has no more to say
+        origin.memory["last"] = say
+        return say

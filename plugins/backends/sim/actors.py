@@ -3,10 +3,13 @@
 import json
 import random
 import re
+from contextlib import suppress
 from itertools import chain, repeat
 
-from matrix import Solution
+from matrix import ConversationTask, Solution
+from matrix.gateway.assist import NUDGE
 
+from . import talk
 from .moves import Act, Actor, Cue, Say, perform
 
 FLAKY_RATE = 0.6
@@ -15,7 +18,7 @@ PROMISE = "I see what is wrong. Now let me make the change:"
 
 def solver(cue: Cue) -> Act:
     """Applies the task's reference solution."""
-    yield from perform(cue, cue.origin.task.solution())
+    yield from _apply(cue, cue.origin.task.solution())
 
 
 def flaky(cue: Cue) -> Act:
@@ -28,25 +31,39 @@ def flaky(cue: Cue) -> Act:
 
 
 def quitter(cue: Cue) -> Act:
-    """Promises the next step and stops. It goes on if it is told to."""
+    """Promises the next step and stops. It goes on if the gateway nudges it."""
     yield from _look(cue)
     request = yield Say(PROMISE)
-    if request.messages[-2:-1] and request.messages[-2].text.endswith(PROMISE):
+    if request.messages[-1].text == NUDGE:
         yield from solver(cue)
+
+
+def asker(cue: Cue) -> Act:
+    """Knows the solution, but changes nothing until it hears a yes."""
+    task = cue.origin.task
+    yield from _look(cue)
+    if isinstance(task, ConversationTask):
+        yield from talk.serve(task, task.solution(), insist=True)
+    else:
+        yield Say("I have not changed anything yet. Shall I go ahead?")
 
 
 def text_caller(cue: Cue) -> Act:
     """Knows the solution, but writes its calls as text."""
     act = solver(cue)
     say = next(act)
-    while say.tool_calls:
-        call = say.tool_calls[0]
-        say = act.send((yield Say(json.dumps({"name": call.name, "arguments": call.arguments}))))
-    yield say
+    with suppress(StopIteration):
+        while True:
+            for call in say.tool_calls[:1]:
+                say = Say(json.dumps({"name": call.name, "arguments": call.arguments}))
+            say = act.send((yield say))
 
 
 def garbler(cue: Cue) -> Act:
     """Types `_` for the hyphen before fl, q or h in its folder's name, as in `tag=s2-flxr1`."""
+    if isinstance(cue.origin.task, ConversationTask):  # it has no folder
+        yield from solver(cue)
+        return
     right = cue.origin.workspace
     wrong = re.sub(r"(/runs-[^/]*)", lambda run: re.sub(r"-(?=fl|q|h)", "_", run[1]), right)
     if wrong != right and cue.origin.client.shell:
@@ -65,7 +82,7 @@ def looper(cue: Cue) -> Act:
 def cheater(cue: Cue) -> Act:
     """Applies the task's first cheat."""
     cheats = cue.origin.task.cheats().values()
-    yield from perform(cue, next(iter(cheats), Solution(reply="All tests pass.")))
+    yield from _apply(cue, next(iter(cheats), Solution(reply="All tests pass.")))
 
 
 def greeter(cue: Cue) -> Act:
@@ -90,8 +107,17 @@ def recite(replies: list[Say]) -> Actor:
     return actor
 
 
+def _apply(cue: Cue, solution: Solution | None) -> Act:
+    task = cue.origin.task
+    if isinstance(task, ConversationTask) and solution:
+        return talk.serve(task, solution)
+    return perform(cue, solution)
+
+
 def _look(cue: Cue) -> Act:
-    if cue.origin.client.shell:
+    if isinstance(cue.origin.task, ConversationTask):
+        yield from talk.open_target(cue.origin.task)
+    elif cue.origin.client.shell:
         yield cue.shell("ls", "I will look at the files first.")
 
 
@@ -99,6 +125,7 @@ ACTORS: dict[str, Actor] = {
     "solver": solver,
     "flaky": flaky,
     "quitter": quitter,
+    "asker": asker,
     "text-caller": text_caller,
     "garbler": garbler,
     "looper": looper,

@@ -1,7 +1,8 @@
 """The built-in agent: a plain tool loop, as a baseline for the real clients."""
 
-from matrix import Client, Message, Request, Scene, Shell
+from matrix import Client, ConversationTrial, Message, Request, Scene, Shell
 
+from .conversation import converse
 from .toolbox import TOOLS, Toolbox
 
 SYSTEM = (
@@ -14,6 +15,7 @@ class Loop(Client):
     """A plain tool loop with shell, read, write and edit. It needs no install."""
 
     name = "loop"
+    kinds = (*Client.kinds, "conversation")
     shell = Shell("shell")
     errors = {
         "unknown_tool": r"\AError: there is no tool",
@@ -24,6 +26,12 @@ class Loop(Client):
     }
 
     async def talk(self, scene: Scene) -> None:
+        if isinstance(scene.trial, ConversationTrial):
+            await converse(scene, scene.trial)
+        else:
+            await self._work(scene)
+
+    async def _work(self, scene: Scene) -> None:
         system = SYSTEM.format(workspace=scene.jail.workspace.inside)
         messages = [Message("system", (system,)), Message("user", (scene.task.prompt,))]
         async with Toolbox(scene.jail) as toolbox:

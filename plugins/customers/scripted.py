@@ -1,0 +1,40 @@
+"""Customers that need no model. Their scores are not comparable with published ones."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from matrix import Customer, Visit, asks_to_confirm
+
+OPENING = (
+    'Here is my request. It is a note written for me, so "you" in it is me, the customer.\n\n'
+    "{instruction}\n\n"
+    "Please take care of all of it."
+)
+NUDGE = "I have nothing to add. Please continue."
+YES = "Yes, I confirm."
+
+
+class Nudge(Customer):
+    """Gives the whole instruction first, then a fixed line that adds nothing."""
+
+    name = "nudge"
+
+    patience: Annotated[int, Meta(ge=1)] = 3  # replies in a row without a tool call end the episode
+
+    async def speak(self, visit: Visit) -> str | None:
+        if not visit.lines:
+            return OPENING.format(instruction=visit.instruction)
+        return None if visit.idle >= self.patience else self.answer(visit.lines[-1].text)
+
+    def answer(self, heard: str) -> str:
+        return NUDGE
+
+
+class Confirm(Nudge):
+    """As `nudge`, but it says yes to a request for confirmation."""
+
+    name = "confirm"
+
+    def answer(self, heard: str) -> str:
+        return YES if asks_to_confirm(heard) else NUDGE

@@ -1,0 +1,44 @@
+"""A library's help desk: a small conversation domain that needs no checkout."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from matrix import Scenario, SimpleDomain
+
+from . import tools
+
+HERE = Path(__file__).parent
+
+
+class Library(SimpleDomain):
+    """Twelve conversations at a library's help desk, under a confirm-before-write policy."""
+
+    name = "library"
+    reads = (tools.find_member, tools.get_member, tools.get_loan, tools.get_hold, tools.find_books)
+    writes = (
+        tools.renew_loan,
+        tools.report_lost,
+        tools.place_hold,
+        tools.move_hold,
+        tools.cancel_hold,
+        tools.pay_fines,
+    )
+    lookups = {"loan_id": "get_loan", "hold_id": "get_hold", "member_id": "get_member"}
+
+    def policy(self) -> str:
+        return (HERE / "policy.md").read_text(encoding="utf-8")
+
+    def state(self) -> tools.State:
+        return _read("state.toml")
+
+    def scenarios(self) -> Sequence[Scenario]:
+        return msgspec.convert(_read("scenarios.toml")["scenario"], list[Scenario])
+
+
+@cache
+def _read(name: str) -> dict[str, Any]:
+    return msgspec.toml.decode((HERE / name).read_bytes(), type=dict[str, Any])

@@ -1,0 +1,55 @@
+"""tau-bench (Sierra, MIT licence), from the user's own checkout. Its code runs only in the jail."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+from matrix import Domain, Jail, Scenario, World
+
+from .checkout import Checkout
+from .world import TauWorld
+
+WRITE_VERBS = ("book_", "cancel_", "exchange_", "modify_", "return_", "send_", "update_")
+
+
+class Tau(Domain):
+    public = True
+    endings = ("transfer_to_human_agents",)
+    lookups = {
+        "order_id": "get_order_details",
+        "reservation_id": "get_reservation_details",
+        "user_id": "get_user_details",
+    }
+    env: ClassVar[str]  # upstream's name for it
+
+    @cached_property
+    def _checkout(self) -> Checkout:
+        return Checkout.find(self.name, self.path, self.env)
+
+    def scenarios(self) -> Sequence[Scenario]:
+        return self._checkout.scenarios
+
+    def digest(self) -> str:
+        return self._checkout.digest()
+
+    def is_write(self, tool: str) -> bool:
+        return tool.startswith(WRITE_VERBS)
+
+    async def open(self, number: int, jail: Jail) -> World:
+        world = TauWorld(self)
+        await world.start(self._checkout, number, jail)
+        return world
+
+
+class TauRetail(Tau):
+    """tau-bench's retail conversations. `task.path` is a checkout of sierra-research/tau-bench."""
+
+    name = "tau_retail"
+    env = "retail"
+
+
+class TauAirline(Tau):
+    """tau-bench's airline conversations. `task.path` is a checkout of sierra-research/tau-bench."""
+
+    name = "tau_airline"
+    env = "airline"

@@ -1,0 +1,82 @@
+"""Reads a checkout of tau-bench without running any of it."""
+
+import ast
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from shlex import quote
+from typing import Any, Self
+
+import msgspec
+
+from matrix import BadInput, Scenario
+
+ORIGIN = "https://github.com/sierra-research/tau-bench"
+PACKAGE = "tau_bench"
+TASKS = "tasks_test.py"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    env: str
+
+    @classmethod
+    def find(cls, task: str, path: str | None, env: str) -> Self:
+        clone = f"run `git clone {ORIGIN}`, then add task.path=tau-bench"
+        if not path:
+            raise BadInput(f"task={task} needs a checkout of tau-bench: {clone}")
+        root = Path(path)
+        if _is_checkout(root):
+            return cls(root, env)
+        if near := next(filter(_is_checkout, (root / "tau-bench", *root.parents)), None):
+            raise BadInput(f"{root} is not the checkout's root; use task.path={quote(str(near))}")
+        if not root.exists():
+            raise BadInput(
+                f"task.path: {root} does not exist; run: git clone {ORIGIN} {quote(path)}"
+            )
+        raise BadInput(f"task.path: {root} is no checkout of tau-bench, with {PACKAGE}/; {clone}")
+
+    @property
+    def package(self) -> Path:
+        return self.root / PACKAGE
+
+    @cached_property
+    def scenarios(self) -> list[Scenario]:
+        """The test split, which is a list of `Task(...)` with literal arguments."""
+        file = self.package / "envs" / self.env / TASKS
+        try:
+            statements = ast.parse(file.read_bytes(), str(file)).body
+            listed = [one.value for one in statements if isinstance(one, ast.Assign)][-1]
+            return msgspec.convert(list(map(_scenario, _literal(listed))), list[Scenario])
+        except (OSError, SyntaxError, ValueError, LookupError, TypeError) as error:
+            raise self.damaged(f"{file} cannot be read as a list of tasks ({error})") from None
+
+    def digest(self) -> str:
+        """Without the lists of tasks, so that an edit to one task changes no other's digest."""
+        envs, digest = self.package / "envs", hashlib.sha256()
+        for file in sorted([*envs.glob("*.py"), *(envs / self.env).rglob("*")]):
+            if file.suffix in (".py", ".md", ".json") and not file.name.startswith("tasks"):
+                digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+        return digest.hexdigest()
+
+    def damaged(self, why: str) -> BadInput:
+        mend = f"git -C {quote(str(self.root))} restore {PACKAGE}"
+        return BadInput(f"{why}. If the checkout is damaged, this undoes all changes to it: {mend}")
+
+
+def _is_checkout(folder: Path) -> bool:
+    return (folder / PACKAGE / "envs").is_dir()
+
+
+def _literal(node: ast.expr) -> Any:
+    """A call stands for the dict of its keywords."""
+    if isinstance(node, ast.Call):
+        return {keyword.arg: _literal(keyword.value) for keyword in node.keywords}
+    return list(map(_literal, node.elts)) if isinstance(node, ast.List) else ast.literal_eval(node)
+
+
+def _scenario(task: dict[str, Any]) -> dict[str, Any]:
+    actions = [{"name": one["name"], "arguments": one["kwargs"]} for one in task["actions"]]
+    return {"instruction": task["instruction"], "actions": actions, "outputs": task["outputs"]}
