@@ -40,14 +40,17 @@ CREATE MACRO store.task_differences(pairs) AS TABLE
 WITH chosen AS (FROM query_table(pairs)),
 wanted AS (SELECT unnest([sweep, baseline_sweep]) AS sweep, metric FROM chosen),
 valued AS (
-    SELECT v.*, digest FROM store.task_values(wanted) v JOIN store.tasks USING (sweep, task)
+    SELECT sweep, arm_id, metric, task, digest,
+        struct_pack(n, mean, variance, smallest, largest, missing) AS cells
+    FROM store.task_values(wanted) JOIN store.tasks USING (sweep, task)
+), ours AS MATERIALIZED (
+    -- Left to itself, the planner would first join every arm with every other.
+    SELECT pair, baseline_sweep AS sweep, baseline AS arm_id, p.metric, task, digest, a.cells AS a
+    FROM chosen p JOIN valued a ON (a.sweep, a.arm_id, a.metric) = (p.sweep, p.subject, p.metric)
+    WHERE p.tasks IS NULL OR list_contains(p.tasks, task)
 ), sides AS (
-    SELECT pair, p.metric, a.task, a, b
-    FROM chosen p
-    JOIN valued a ON (a.sweep, a.arm_id, a.metric) = (p.sweep, p.subject, p.metric)
-    JOIN valued b ON (b.sweep, b.arm_id, b.metric) = (p.baseline_sweep, p.baseline, p.metric)
-        AND (b.task, b.digest) = (a.task, a.digest)
-    WHERE p.tasks IS NULL OR list_contains(p.tasks, a.task)
+    SELECT pair, metric, task, a, cells AS b
+    FROM ours JOIN valued USING (sweep, arm_id, metric, task, digest)
 ), filled AS (
     SELECT pair, fill, metric, task, sum(a.missing + b.missing) OVER (PARTITION BY pair, fill) AS missing,
         a.n + abs(fill) * a.missing AS n_a, b.n + abs(fill) * b.missing AS n_b,
@@ -83,6 +86,7 @@ WITH by_task AS (
         store.tidy(avg(mean_b) FILTER (d IS NOT NULL)) AS baseline_mean,
         count(*) FILTER (d > 0) AS gained, count(*) FILTER (d < 0) AS lost,
         store.tidy(avg(d)) AS difference, avg(d * d) AS square, var_samp(d) AS variance,
+        list(d) FILTER (d IS NOT NULL) AS ds,
         max(abs(d)) AS largest, bool_or(n_a + n_b > 2) FILTER (d IS NOT NULL) AS repeated,
         sqrt(sum(dealt_variance) FILTER (d IS NOT NULL)) / tasks AS dealt_error,
         coalesce(avg(step) FILTER (d IS NOT NULL AND step > 0), 0) / (2 * tasks) AS continuity
@@ -105,7 +109,7 @@ WITH by_task AS (
 SELECT pair, fill, tasks, missing, subject_mean, baseline_mean, gained, lost, difference,
     CASE WHEN reach IS NOT NULL THEN greatest(-bound, least(difference, centre - reach)) END AS low,
     CASE WHEN reach IS NOT NULL THEN least(bound, greatest(difference, centre + reach)) END AS high,
-    p,
+    p, if(bounded, ds, NULL) AS bounded_differences,
     CASE WHEN these_reach IS NOT NULL THEN greatest(-bound, difference - these_reach) END AS these_low,
     CASE WHEN these_reach IS NOT NULL THEN least(bound, difference + these_reach) END AS these_high,
     CASE WHEN these_reach IS NOT NULL THEN
@@ -129,8 +133,23 @@ CREATE MACRO store.outcome(side) AS coalesce(['lower', 'tie', 'higher'][side + 2
 
 -- One row for each pair: its figures as they are, and what holds whatever the missing cells hold.
 CREATE MACRO store.compared(pairs) AS TABLE
-WITH tested AS (FROM store.paired(pairs)),
-decided AS (
+WITH stopping AS (
+    SELECT sweep FROM store.protocols WHERE NOT regraded
+    GROUP BY sweep HAVING arg_max(stop_early, amendment)
+), marked AS (
+    -- A test made for a fixed number of tasks does not hold for a run that may have stopped.
+    SELECT t.* RENAME (bounded_differences AS ds), bounded_differences IS NOT NULL
+        AND (sweep IN (FROM stopping) OR baseline_sweep IN (FROM stopping)) AS anytime
+    FROM store.paired(pairs) t JOIN query_table(pairs) USING (pair)
+), tested AS (
+    SELECT * EXCLUDE (ds, anytime) REPLACE (
+        if(anytime, store.anytime_low(ds, 1), low) AS low,
+        if(anytime, store.anytime_high(ds, 1), high) AS high,
+        if(anytime, store.anytime_p(ds, 0, 0), p) AS p,
+        if(anytime, NULL, these_low) AS these_low, if(anytime, NULL, these_high) AS these_high,
+        if(anytime, NULL, these_p) AS these_p, if(anytime, NULL, more_tasks) AS more_tasks
+    ) FROM marked
+), decided AS (
     SELECT pair, store.agreed(store.side(low, high, p, 0, 0), missing) AS side,
         store.agreed(store.side(these_low, these_high, these_p, 0, 0), missing) AS these_side
     FROM tested GROUP BY pair
