@@ -53,6 +53,7 @@ def _row(entry: Frozen, earlier: Frozen) -> ProtocolRow:
         scope=protocol.scope,
         margin=protocol.margin,
         stop_early=protocol.stop_early,
+        seed=protocol.seed,
         protocol=protocol,
         tasks=list(entry.tasks) or None,
         regraded=False,

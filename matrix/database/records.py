@@ -90,6 +90,7 @@ class ProtocolRow(Struct):
     scope: str
     margin: float
     stop_early: bool
+    seed: int
     protocol: Protocol
     tasks: list[str] | None  # those that it was frozen with
     regraded: bool  # it is applied to the grades of later oracles

@@ -77,7 +77,7 @@ offered AS (SELECT sweep, kind, count(*) AS offered FROM store.tasks GROUP BY AL
 counted AS (
     SELECT sweep, arm_id, kind, list(DISTINCT kind).list_sort() AS kinds,
         sum(COLUMNS('^(passes|pending|invalid|disqualified|skipped)$'))::BIGINT,
-        count(*) FILTER (cells > 0 OR skipped = planned) AS covered,
+        count(*) FILTER (cells > 0 OR skipped = planned) AS covered, count(*) AS taken,
         list_sum([one.offered FOR one IN list(DISTINCT {kind: kind, offered: offered})]) AS expected,
         avg(passes / planned) AS at_worst, avg((passes + planned - cells) / planned) AS at_best,
         avg(wall_s) AS wall_s
@@ -95,9 +95,10 @@ counted AS (
 )
 SELECT sweep, arm, kind, backend, model, client, tag, cells, passes, rate, low, high, score,
     -- A tier must hold whichever way the cells without a verdict would have gone.
-    CASE WHEN lacking = 0
+    CASE WHEN taken = expected
         AND store.tier_of(at_worst, tiers, cuts) = store.tier_of(at_best, tiers, cuts)
-        THEN store.tier_of(rate, tiers, cuts) END AS tier,
+        THEN store.tier_of(rate, tiers, cuts) END AS settled_tier,
+    CASE WHEN lacking = 0 THEN settled_tier END AS tier,
     CASE WHEN tier IS NOT NULL
         THEN store.tier_of(low, tiers, cuts) <> store.tier_of(high, tiers, cuts) END AS uncertain,
     CASE WHEN ranked
@@ -109,11 +110,11 @@ JOIN store.arms USING (sweep, arm_id)
 JOIN (SELECT sweep, tiers, cuts FROM store.sweeps) USING (sweep);
 
 CREATE VIEW arms AS
-SELECT * EXCLUDE (kind) FROM store.standings WHERE kind IS NULL
+SELECT * EXCLUDE (kind, settled_tier) FROM store.standings WHERE kind IS NULL
 ORDER BY sweep, rank IS NULL, rate DESC, score DESC, position;
 
 CREATE VIEW arms_by_kind AS
-SELECT * EXCLUDE (kinds) FROM store.standings WHERE kind IS NOT NULL
+SELECT * EXCLUDE (kinds, settled_tier) FROM store.standings WHERE kind IS NOT NULL
 ORDER BY sweep, kind, rank IS NULL, rate DESC, score DESC, position;
 
 CREATE VIEW tiers AS SELECT sweep, unnest(tiers) AS tier, unnest(cuts) AS cut FROM store.sweeps;

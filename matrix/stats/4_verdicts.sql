@@ -10,13 +10,17 @@ FROM store.protocols p ORDER BY sweep, amendment;
 CREATE VIEW store.declared AS
 SELECT concat_ws('/', sweep, amendment, position) AS pair, c.*, sweep AS baseline_sweep,
     if(store.is_bounded(k.metric) AND NOT regraded, 'original_', '') || k.metric AS metric,
-    k.metric AS "primary", k.sign, tasks, rule, scope, margin, k.sign * least(margin, 0) AS shift
+    k.metric AS "primary", k.sign, tasks, rule, scope, margin, stop_early,
+    k.sign * least(margin, 0) AS shift
 FROM store.comparisons c
 JOIN store.protocols USING (sweep, amendment)
 JOIN (SELECT * EXCLUDE (position) FROM store.criteria WHERE position = 0) k USING (sweep, amendment);
 
+CREATE MACRO store.verdict(side) AS coalesce(['REFUTED', 'NULL', 'SUPPORTED'][side + 2], 'WITHHELD');
+
 CREATE VIEW verdicts AS
-WITH declared AS (FROM store.declared),
+WITH declared AS (FROM store.declared WHERE NOT stop_early),
+stopping AS (FROM store.declared WHERE stop_early),
 tested AS (FROM store.paired(declared)),
 scoped AS (
     -- Holm's correction needs every pair in every fill, also those that miss nothing.
@@ -40,19 +44,39 @@ scoped AS (
     SELECT pair, if(count(side) = count(*), store.agreed(side, missing), NULL) AS agreed,
         any_value(COLUMNS('^(low|high|p|p_holm)$')) FILTER (fill = 0)
     FROM judged GROUP BY pair
+), results AS (
+    SELECT * FROM decided JOIN (SELECT * EXCLUDE (low, high, p) FROM tested WHERE fill = 0) USING (pair)
+    UNION ALL BY NAME FROM store.sequential(stopping)
 )
 SELECT d.sweep, amendment, a.arm AS subject, b.arm AS baseline,
-    coalesce(['REFUTED', 'NULL', 'SUPPORTED'][agreed + 2], 'WITHHELD') AS verdict,
+    store.verdict(agreed) AS verdict,
     "primary" AS metric, if(sign = 1, 'higher', 'lower') AS direction, subject_mean, baseline_mean,
-    difference, v.low, v.high, v.p, p_holm, coalesce(t.tasks, 0) AS tasks, gained, lost, missing,
+    difference, v.low, v.high, v.p, p_holm, coalesce(v.tasks, 0) AS tasks, gained, lost, missing,
     these_low, these_high, these_p, if(agreed = 0, more_tasks, NULL) AS more_tasks,
-    a.simulated OR b.simulated AS simulated
-FROM declared d
-LEFT JOIN decided v USING (pair)
-LEFT JOIN (FROM tested WHERE fill = 0) t USING (pair)
+    a.simulated OR b.simulated AS simulated, stop_early AS sequential
+FROM store.declared d
+LEFT JOIN results v USING (pair)
 JOIN store.arms a ON (a.sweep, a.arm_id) = (d.sweep, d.subject)
 JOIN store.arms b ON (b.sweep, b.arm_id) = (d.sweep, d.baseline)
 ORDER BY d.sweep, amendment, d.position;
+
+-- What each arm of a sweep under `stop_early` is run for. `answer` is NULL while it could change.
+-- The default tiers are a question only for an arm that is in no comparison.
+CREATE VIEW store.questions AS
+WITH stopping AS (FROM store.declared WHERE stop_early),
+compared AS (
+    SELECT d.sweep, unnest([subject, baseline]) AS arm_id, CASE WHEN agreed IS NOT NULL
+        THEN format('{} against {} is {}', a.arm, b.arm, store.verdict(agreed)) END AS answer
+    FROM stopping d LEFT JOIN store.sequential(stopping) USING (pair)
+    JOIN store.arms a ON (a.sweep, a.arm_id) = (d.sweep, d.subject)
+    JOIN store.arms b ON (b.sweep, b.arm_id) = (d.sweep, d.baseline)
+)
+FROM compared UNION ALL
+SELECT sweep, arm_id, 'the tier of ' || arm || ' is ' || settled_tier
+FROM store.standings JOIN store.protocols USING (sweep)
+WHERE kind IS NULL AND amendment = 0 AND stop_early AND (
+    json_exists(protocol, 'tiers') OR (sweep, arm_id) NOT IN (SELECT sweep, arm_id FROM compared)
+);
 
 -- Which arm each tie-breaker prefers. It is `backwards` if, over all pairs of arms in the sweep,
 -- it prefers the arm with the lower pass rate more often than the other.

@@ -25,3 +25,4 @@ class Protocol(Struct, frozen=True, omit_defaults=True):
     tiebreak: tuple[str, ...] = ()  # metrics, each of which may be followed by a direction
     tiers: dict[str, str | float] = {}  # the pass rate from which each holds: 26/30, 0.4 or 40%
     stop_early: bool = False
+    seed: int = 0  # of the order in which stop_early takes the tasks
