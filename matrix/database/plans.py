@@ -1,15 +1,22 @@
 """The rows that come from a sweep's manifest and ledger."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 from matrix.database.loader import Loader
-from matrix.database.records import ArmRow, LoadRow, PlanRow, ReviewRow, SweepRow, TaskRow
-from matrix.evidence.ledger import Entry, Frozen, Loaded, Reviewed, Skipped
+from matrix.database.records import (
+    ArmRow,
+    ListingRow,
+    LoadRow,
+    PlanRow,
+    ReviewRow,
+    SweepRow,
+    TaskRow,
+)
+from matrix.evidence.ledger import Entry, Frozen, Loaded, Regraded, Rescored, Reviewed, skips
 from matrix.evidence.manifest import Manifest
-from matrix.evidence.sweep import Stored, Sweep
+from matrix.evidence.sweep import Sweep
 from matrix.stats.protocol import tiers
 
 E = TypeVar("E", bound=Entry)
@@ -17,21 +24,14 @@ E = TypeVar("E", bound=Entry)
 
 @dataclass(frozen=True)
 class Evidence:
-    """A sweep at one moment."""
+    """A sweep's manifest and ledger, read once."""
 
     sweep: Sweep
     manifest: Manifest
     ledger: list[Entry]
-    standing: dict[str, Stored]
-    stored: list[Stored]
 
     def entries(self, kind: type[E]) -> list[E]:
         return [entry for entry in self.ledger if isinstance(entry, kind)]
-
-
-def read(sweep: Sweep) -> Evidence:
-    # The sweep may be running. In this order, every standing attempt is also among the stored.
-    return Evidence(sweep, sweep.manifest(), sweep.entries(Entry), sweep.standing(), sweep.stored())
 
 
 def load(loader: Loader, evidence: Evidence) -> None:
@@ -39,7 +39,9 @@ def load(loader: Loader, evidence: Evidence) -> None:
     loader.add("sweeps", shared, [_sweep(evidence)])
     loader.add("arms", shared, _arms(manifest))
     loader.add("tasks", shared, _tasks(manifest))
+    # The sweep may be running. In this order, every standing attempt is also in the listing.
     loader.add("plan", shared, _cells(evidence))
+    loader.add("listing", shared, _listing(evidence))
     loader.add("loads", shared, _loads(evidence))
     loader.add("reviews", shared, _reviews(evidence))
 
@@ -81,12 +83,19 @@ def _tasks(manifest: Manifest) -> Iterator[TaskRow]:
 
 
 def _cells(evidence: Evidence) -> Iterator[PlanRow]:
-    tries = Counter(one.cell for one in evidence.stored)
-    skipped = {cell: entry.reason for entry in evidence.entries(Skipped) for cell in entry.cells}
+    standing = evidence.sweep.standing()
+    skipped = skips(evidence.ledger)
     for cell in evidence.manifest.cells():
-        standing = evidence.standing.get(cell.id)
-        name, why = (standing.name, None) if standing else (None, skipped.get(cell.id))
-        yield PlanRow(cell.id, cell.arm, cell.task, cell.repeat, name, tries[cell.id], why)
+        one = standing.get(cell.id)
+        name, why = (one.name, None) if one else (None, skipped.get(cell.id))
+        yield PlanRow(cell.id, cell.arm, cell.task, cell.repeat, name, why)
+
+
+def _listing(evidence: Evidence) -> Iterator[ListingRow]:
+    common = f"{evidence.manifest.uid} {len(evidence.entries(Rescored))}"
+    amended = {entry.attempt: f"{common} {entry.at}" for entry in evidence.entries(Regraded)}
+    for one in evidence.sweep.stored():
+        yield ListingRow(one.cell, one.number, one.status, one.name, amended.get(one.name, common))
 
 
 def _loads(evidence: Evidence) -> Iterator[LoadRow]:

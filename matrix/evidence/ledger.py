@@ -1,5 +1,6 @@
 """A sweep's append-only decisions and annotations: the lines of `ledger.jsonl`."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from msgspec import Struct, field
@@ -47,6 +48,12 @@ class Skipped(Entry):
     reason: str
 
 
+class Reopened(Entry):
+    """Skipped cells that are pending again, because the sweep was extended or amended."""
+
+    cells: list[str]
+
+
 class Superseded(Entry):
     """Attempts that no longer count, because their task, model or client changed."""
 
@@ -76,4 +83,18 @@ class Reviewed(Entry):
     comment: str
 
 
-AnyEntry = Frozen | Loaded | Began | Skipped | Superseded | Rescored | Regraded | Reviewed
+AnyEntry = (
+    Frozen | Loaded | Began | Skipped | Reopened | Superseded | Rescored | Regraded | Reviewed
+)
+
+
+def skips(ledger: Iterable[Entry]) -> dict[str, str]:
+    """Why each cell is skipped, by its id."""
+    reasons: dict[str, str] = {}
+    for entry in ledger:
+        if isinstance(entry, Skipped):
+            reasons |= dict.fromkeys(entry.cells, entry.reason)
+        elif isinstance(entry, Reopened):
+            for cell in entry.cells:
+                reasons.pop(cell, None)
+    return reasons

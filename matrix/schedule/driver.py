@@ -1,13 +1,13 @@
 """Runs what a sweep has pending, round by round, until its policy asks for no more."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
 from matrix import database, registry
 from matrix.evidence.changes import remove_tree
-from matrix.evidence.ledger import Skipped
+from matrix.evidence.ledger import Entry, Skipped, skips
 from matrix.evidence.manifest import Cell, Manifest
 from matrix.evidence.sweep import Sweep
 from matrix.measure.rows import Rows
@@ -25,7 +25,7 @@ SCORED = ("passed", "failed")
 
 def pending(sweep: Sweep, manifest: Manifest) -> list[Cell]:
     """The cells that have no score and are not skipped."""
-    settled = {cell for entry in sweep.entries(Skipped) for cell in entry.cells}
+    settled = {*skips(sweep.entries(Entry))}
     settled |= {cell for cell, one in sweep.standing().items() if one.status in SCORED}
     return [cell for cell in manifest.cells() if cell.id not in settled]
 
@@ -44,6 +44,7 @@ async def drive(
 
         kept = {name: task.keep(sweep.kept(task.digest)) for name, task in tasks.items()}
         site = Site(sweep, kept, stack.enter_context(_tidy(sweep, manifest)), report)
+        stack.push_async_callback(site.residents.unload)
         while cells:
             standing = sweep.standing()
             decision = policy(manifest, cells, {id: one.status for id, one in standing.items()})
@@ -53,7 +54,14 @@ async def drive(
             tried = {one.cell: one.number for one in sweep.stored()}
             lasted = await pool.run(by_model(manifest, decision.run, tried), site)
             handled = {cell.id for cell in (*decision.run, *decision.skip)}
-            cells = [cell for cell in cells if cell.id not in handled] if lasted and handled else []
+            stuck = set() if lasted else _stuck(sweep, decision.run, tried)
+            cells = [cell for cell in cells if cell.id not in handled and cell.arm not in stuck]
+
+
+def _stuck(sweep: Sweep, cells: Sequence[Cell], tried: Mapping[str, int]) -> set[str]:
+    """The arms whose model or server gave out. The others go on without them."""
+    now = {one.cell: one.number for one in sweep.stored()}
+    return {cell.arm for cell in cells if now.get(cell.id) == tried.get(cell.id)}
 
 
 def _addresses(manifest: Manifest, cells: list[Cell]) -> list[str]:

@@ -33,9 +33,11 @@ class Share:
 async def run(batches: Sequence[Batch], site: Site) -> bool:
     """Whether every server lasted. Different backends run in turn: they may share one GPU."""
     lasted = True
+    batches = sorted(batches, key=lambda batch: not site.residents.serve(batch))
     for _, same in groupby(batches, key=lambda batch: batch.agent.backend):
         shares = [Share(Queue(batch, deque(batch.cells))) for batch in same]
         alive = servers(shares[0].queue.batch.agent.backend)
+        await site.residents.unload(keep=alive)
         # A server that dies late hands its cells to others that had already finished.
         while any(_next(shares, server) for server in alive):
             try:
@@ -50,6 +52,7 @@ async def run(batches: Sequence[Batch], site: Site) -> bool:
 
 async def _serve(server: Choice, shares: list[Share], site: Site) -> bool:
     """Work until nothing is left for this server. False if it died."""
+    shares = sorted(shares, key=lambda share: not site.residents.serve(share.queue.batch, server))
     while share := _next(shares, server):
         share.working += 1
         try:

@@ -8,13 +8,13 @@ from pathlib import Path
 from secrets import token_hex
 
 from matrix import credentials, review
-from matrix.evidence.ledger import now
+from matrix.evidence.ledger import Regraded, now
 from matrix.evidence.manifest import Arm, Manifest
 from matrix.evidence.sweep import Sweep
 from matrix.plan import arms, tasks
 from matrix.plan.plan import Plan, check_cells
 from matrix.plan.tasks import Chosen
-from matrix.schedule import continuity, driver, policy, readiness
+from matrix.schedule import continuity, driver, readiness, stopping
 from matrix.schedule.locks import holding
 from matrix.types.protocol import Protocol
 
@@ -29,6 +29,8 @@ async def run(plan: Plan, sweep: Sweep, command: str) -> None:
     """Start the sweep, or continue and extend it if it exists."""
     async with holding(f"the sweep {sweep.folder}", "another run"):
         manifest = sweep.manifest() if sweep.exists() else _empty()
+        if plan.protocol:
+            stopping.check_amendment(sweep, plan.protocol)
         manifest.arms = _merged(manifest.arms, plan.arms)
         check_cells(sum(sum(arm.tasks.values()) for arm in manifest.arms))
         if (command := credentials.scrub(command)) not in manifest.commands:
@@ -52,6 +54,8 @@ async def _go_on(
 ) -> None:
     # A server is needed only for arms with work to do, or to see whether their model changed.
     busy = {cell.arm for cell in driver.pending(sweep, manifest)}
+    if busy or chosen or sweep.entries(Regraded):  # any of these may reopen a question
+        busy |= {cell.arm for cell in stopping.skipped(sweep, manifest)}
     needed = [arm for arm in manifest.arms if rerun or arm.id in busy]
     began = await readiness.check_arms(needed)
     earlier = {name: one for name, one in manifest.tasks.items() if name not in chosen}
@@ -67,10 +71,11 @@ async def _go_on(
 
     continuity.reconcile(sweep, manifest, planned, began, rerun=rerun)
     protocol = continuity.freeze(sweep, manifest, protocol)
+    stopping.reopen(sweep, manifest, protocol)
     if cells := driver.pending(sweep, manifest):
         log.info("sweep %s: %d cells to run", sweep.name, len(cells))
         ready = {name: one.task for name, one in chosen.items()}
-        await driver.drive(sweep, manifest, cells, ready, policy.everything)
+        await driver.drive(sweep, manifest, cells, ready, stopping.policy(sweep, protocol))
     if any("judge" in arm.settings.roles for arm in manifest.arms):
         await review.review(sweep)
 

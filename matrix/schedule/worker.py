@@ -5,7 +5,6 @@ import logging
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from matrix.gateway.upstream import BACK_OFF
 from matrix.measure.attempt import measure
 from matrix.measure.rows import Rows
 from matrix.schedule.batch import Batch
-from matrix.schedule.rigging import Rigging
+from matrix.schedule.residents import Residents
 from matrix.types.backend import Model
 from matrix.types.chat import Refusal
 from matrix.types.plugin import Choice
@@ -49,6 +48,7 @@ class Site:
     tasks: Mapping[str, Task]
     scratch: Path
     report: Callable[[Cell, Rows, bool], None]  # an attempt is complete; whether it is the last
+    residents: Residents = field(default_factory=Residents)  # unload them when the run is over
 
 
 @dataclass
@@ -69,12 +69,11 @@ class Worker:
         self._unanswered = 0
 
     async def run(self) -> None:
-        """Load, drain the queue, and leave the server as it was found. Raises GivenUp."""
-        async with AsyncExitStack() as loads:
+        """Load, unless the model is still there, and drain the queue. Raises GivenUp."""
+        site = self._site
+        async with site.residents.rigging(self._queue.batch, self._server, site.sweep) as rigging:
             try:
-                rigs = await Rigging(
-                    self._queue.batch, self._server, self._site.sweep, loads
-                ).rigs()
+                rigs = await rigging.rigs()
             except (Refusal, BadInput) as error:
                 raise GivenUp(f"cannot load {self._queue.batch.agent.model}: {error}") from None
             try:

@@ -133,14 +133,15 @@ CREATE MACRO store.outcome(side) AS coalesce(['lower', 'tie', 'higher'][side + 2
 
 -- One row for each pair: its figures as they are, and what holds whatever the missing cells hold.
 CREATE MACRO store.compared(pairs) AS TABLE
-WITH stopping AS (
+WITH sources AS (SELECT pair, sweep, baseline_sweep FROM query_table(pairs)),
+stopping AS (
     SELECT sweep FROM store.protocols WHERE NOT regraded
     GROUP BY sweep HAVING arg_max(stop_early, amendment)
 ), marked AS (
     -- A test made for a fixed number of tasks does not hold for a run that may have stopped.
     SELECT t.* RENAME (bounded_differences AS ds), bounded_differences IS NOT NULL
         AND (sweep IN (FROM stopping) OR baseline_sweep IN (FROM stopping)) AS anytime
-    FROM store.paired(pairs) t JOIN query_table(pairs) USING (pair)
+    FROM store.paired(pairs) t JOIN sources USING (pair)
 ), tested AS (
     SELECT * EXCLUDE (ds, anytime) REPLACE (
         if(anytime, store.anytime_low(ds, 1), low) AS low,

@@ -39,9 +39,22 @@ def validate(protocol: Protocol, arms: Sequence[Arm]) -> None:
     bounded = protocol.primary in ("passed", "score")
     if not isfinite(protocol.margin) or (bounded and abs(protocol.margin) >= 1):
         raise BadInput(f"protocol.margin={protocol.margin:g} is too large; 5 points are 0.05")
-    pairs(protocol, arms)
+    if pairs(protocol, arms) and protocol.stop_early:
+        _check_sequential(protocol, bounded)
     criteria(protocol)
     tiers(protocol)
+
+
+def _check_sequential(protocol: Protocol, bounded: bool) -> None:
+    if not bounded:
+        raise BadInput(
+            f"protocol.stop_early needs primary: passed or score. {protocol.primary} has no "
+            "bound, so one more task could overturn any lead"
+        )
+    if protocol.scope == "these_tasks" and protocol.rule == "significant":
+        raise BadInput(
+            "protocol.stop_early leaves tasks out, so it cannot answer scope: these_tasks"
+        )
 
 
 def pairs(protocol: Protocol, arms: Sequence[Arm]) -> list[Pair]:
