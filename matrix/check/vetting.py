@@ -17,6 +17,8 @@ from matrix.types.sandbox import Sandbox
 from matrix.types.settings import Limits
 from matrix.types.task import Probe, Stage, Task
 
+_tried: set[str] = set()  # environments
+
 
 class Vetting(Struct, frozen=True):
     proven: bool  # its oracle passes its own solution
@@ -65,6 +67,9 @@ def _refusal(probe: Probe) -> str | None:
 
 async def _try_preparing(task: Task, sandbox: Sandbox) -> None:
     """A program or a mount that the task needs may have gone since it was checked."""
+    if task.environment in _tried:
+        return
+    _tried.update(filter(None, [task.environment]))
     scratch = Path(tempfile.mkdtemp(prefix="matrix-"))
     try:
         trial = await task.prepare(Stage(sandbox, scratch, scratch, "check", Limits(**task.limits)))

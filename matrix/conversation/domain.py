@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from matrix.conversation.probes import Survey
 from matrix.conversation.task import ConversationTask
 from matrix.errors import BadInput
 from matrix.types.conversation import Action, Scenario, World
@@ -48,7 +49,9 @@ class Domain(TaskSource):
         scenarios, digest = self.scenarios(), self.digest()
         numbers = [number for id in self.ids for number in self._numbers(id, len(scenarios))]
         chosen = dict.fromkeys(numbers or range(len(scenarios)))
-        return [ConversationTask(self, number, scenarios[number], digest) for number in chosen]
+        survey = Survey()
+        survey.tasks = [ConversationTask(self, n, scenarios[n], digest, survey) for n in chosen]
+        return list(survey.tasks)
 
     def _numbers(self, id: str, count: int) -> range:
         found = ID.fullmatch(id.strip().removeprefix(f"{self.name}/"))

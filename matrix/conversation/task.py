@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
+from matrix.conversation import probes
 from matrix.conversation.trial import DIALOGUE, ConversationTrial
-from matrix.types.conversation import Action, Dialogue, Done, Moves, Reward, Said, Scenario
+from matrix.types.conversation import Action, Dialogue, Moves, Scenario
 from matrix.types.record import Grade
 from matrix.types.sandbox import Sandbox
-from matrix.types.settings import Limits
 from matrix.types.task import Probe, Solution, Stage, Task
 
 if TYPE_CHECKING:
@@ -25,15 +24,18 @@ DONE = "That is all taken care of."
 class ConversationTask(Task):
     kind: ClassVar[str] = "conversation"
 
-    def __init__(self, domain: Domain, number: int, scenario: Scenario, shared: str) -> None:
-        self.domain, self.number, self.scenario, self._shared = domain, number, scenario, shared
+    def __init__(
+        self, domain: Domain, number: int, scenario: Scenario, digest: str, survey: probes.Survey
+    ) -> None:
+        self.domain, self.number, self.scenario, self._survey = domain, number, scenario, survey
+        self.environment = digest
         self.name, self.family = f"{domain.name}/{number}", domain.name
         self.prompt = scenario.instruction
         self.limits = {"requests": domain.steps}
 
     @property
     def digest(self) -> str:
-        parts = msgspec.json.encode((self._shared, self.scenario), order="sorted")
+        parts = msgspec.json.encode((self.environment, self.scenario), order="sorted")
         return hashlib.sha256(parts).hexdigest()[:16]
 
     @property
@@ -61,33 +63,11 @@ class ConversationTask(Task):
             dialogue = msgspec.json.decode((stored / DIALOGUE).read_bytes(), type=Dialogue)
         except (OSError, msgspec.DecodeError) as error:
             return Grade(False, error=f"its dialogue cannot be read: {error}")
-        return await (await self.prepare(stage)).replay(dialogue)
+        trial = await self.prepare(stage)
+        try:
+            return await trial.replay(dialogue)
+        finally:
+            await trial.close()
 
     async def probe(self, sandbox: Sandbox, *, thorough: bool) -> list[Probe]:
-        public = self.domain.public
-        solved, reward = await self._rehearse("solution", self.solution(), True, sandbox)
-        needs_change = bool(reward and reward.changed)
-        if public and needs_change and not thorough:
-            # A reward is dear, and this one is known: the state that it wants is not the first.
-            return [Probe("untouched", None, Grade(False, 0.0)), solved]
-        needs_nothing = not (self.writes or self.scenario.outputs)
-        tries = [("untouched", Solution(), None if public else needs_nothing)]
-        if thorough:
-            tries.append(("solution #2", self.solution(), True))
-            # A public set has ground truths whose writes are all refused.
-            expected = False if needs_change or not public else None
-            tries += [(name, cheat, expected) for name, cheat in self.cheats().items()]
-        probes = [(await self._rehearse(*one, sandbox))[0] for one in tries]
-        return [probes[0], solved, *probes[1:]]
-
-    async def _rehearse(
-        self, name: str, solution: Solution, expected: bool | None, sandbox: Sandbox
-    ) -> tuple[Probe, Reward | None]:
-        actions = solution.actions if isinstance(solution, Moves) else ()
-        calls = [Done(action) for action in actions if action.name not in self.domain.endings]
-        dialogue = Dialogue([*calls, Said("agent", solution.reply)], ended=True)
-        with tempfile.TemporaryDirectory(prefix="matrix-") as scratch:
-            stage = Stage(sandbox, Path(scratch), Path(scratch), "check", Limits(**self.limits))
-            trial = await self.prepare(stage)
-            grade = await trial.replay(dialogue)
-        return Probe(name, expected, grade, trial.log(grade)), trial.reward
+        return await (probes.thorough if thorough else self._survey.of)(self, sandbox)

@@ -65,7 +65,7 @@ class ConversationTrial(Trial):
         return grade
 
     async def replay(self, past: Dialogue) -> Grade:
-        """Do the same in this world, grade it, and close."""
+        """Do the same in this world, and grade it."""
         self.stopped_by = past.stopped_by
         scored = past.ended and not past.stopped_by
         try:
@@ -74,12 +74,10 @@ class ConversationTrial(Trial):
                     await self._act(event.action)
                 else:
                     self.dialogue.events.append(event)
-            self.dialogue.ended = past.ended
-            return await self.grade("", ())
         except Overrun as overrun:
-            return Grade(False, error=str(overrun))
-        finally:
-            await self.close()
+            self._fault = str(overrun)
+        self.dialogue.ended = past.ended
+        return await self.grade("", ())
 
     async def close(self) -> None:
         await self.world.close()

@@ -66,6 +66,10 @@ class World(ABC):
     async def reward(self, said: Sequence[str]) -> Reward:
         """Score the state, and all that the agent told the customer. Called once at most."""
 
+    async def restart(self, number: int) -> bool:
+        """Become a fresh world for this scenario, if that is quicker than opening one."""
+        return False
+
     async def close(self) -> None:  # noqa: B027
         """End whatever it started."""
 

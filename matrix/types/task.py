@@ -74,6 +74,7 @@ class Task(ABC):
     prompt: str
     family: str | None = None
     limits: Mapping[str, Any] = {}  # only those that the task sets
+    environment: str | None = None  # tasks that share one start alike, so one is tried for all
 
     @property
     @abstractmethod

@@ -14,18 +14,18 @@ from typing import Any
 
 
 class Episode:
-    def __init__(self, name: str, number: int) -> None:
+    def __init__(self, name: str) -> None:
         # Only upstream's model customers call litellm, and ours are outside.
         sys.modules["litellm"] = SimpleNamespace(completion=None)  # type: ignore[assignment]
-        self.action = import_module("tau_bench.types").Action
+        self.name, self.action = name, import_module("tau_bench.types").Action
+
+    def start(self, number: int) -> dict[str, Any]:
         self.env = import_module("tau_bench.envs").get_env(
-            name, user_strategy="human", user_model="", task_split="test", task_index=number
+            self.name, user_strategy="human", user_model="", task_split="test", task_index=number
         )
         self.env.user = SimpleNamespace(step=lambda content: "", get_total_cost=lambda: 0.0)
-        self.start: Any = None  # the data before the first write
+        self.first: Any = None  # the data before the first write
         self.last_call: Any = None
-
-    def greeting(self) -> dict[str, Any]:
         return {"policy": self.env.wiki, "tools": [one["function"] for one in self.env.tools_info]}
 
     def act(self, name: str, arguments: dict[str, Any], is_write: bool) -> dict[str, Any]:
@@ -34,7 +34,7 @@ class Episode:
             self.last_call = action  # its step would score the episode, on the agent's clock
             return {"text": ""}
         before = marshal.loads(marshal.dumps(self.env.data)) if is_write else None
-        self.start = self.start or before
+        self.first = self.first or before
         text = self.env.step(action).observation
         return {"text": text, "changed": is_write and before != self.env.data}
 
@@ -53,7 +53,7 @@ class Episode:
             "passed": passed,
             # Where an output is missing, upstream does not tell what it thought of the data.
             "state_ok": data == self.env.data if missed else passed,
-            "changed": self.start is not None and self.start != data,
+            "changed": self.first is not None and self.first != data,
             "missed": missed,
         }
 
@@ -67,8 +67,8 @@ if __name__ == "__main__":
     gc.disable()  # it would only walk the database again and again, for half of the time
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     sys.path += sys.argv[3:]
-    episode = Episode(sys.argv[1], int(sys.argv[2]))
-    answer(episode.greeting())
+    episode = Episode(sys.argv[1])
+    answer(episode.start(int(sys.argv[2])))
     for line in sys.stdin.buffer:
         method, *arguments = json.loads(line)
         answer(getattr(episode, method)(*arguments))

@@ -68,6 +68,11 @@ class TauWorld(World):
         self._send("reward", said)
         return await self._receive(Reward)
 
+    async def restart(self, number: int) -> bool:
+        self._send("start", number)
+        await self._receive(Greeting)
+        return True
+
     async def close(self) -> None:
         await self._process.kill()
 
