@@ -1,18 +1,19 @@
 """The rows that come from a sweep's complete attempts."""
 
-from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 
+from duckdb import DuckDBPyConnection
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from matrix.database import spooling
 from matrix.database.loader import Loader
 from matrix.database.plans import Evidence
-from matrix.database.records import PARTS, Provenance
+from matrix.database.records import PARTS, ListingRow, Provenance
+from matrix.database.schema import literal
 from matrix.evidence import journal
 from matrix.evidence.ledger import Regraded, Rescored
-from matrix.evidence.sweep import Stored, Sweep, read_attempt
+from matrix.evidence.sweep import Sweep, read_attempt
 from matrix.measure.amendments import amended
 from matrix.measure.rows import Rows
 
@@ -28,41 +29,51 @@ class Damaged(Struct):
     cause: str = "damaged_evidence"
 
 
-def key(sweep: Sweep, attempt: str) -> int:
-    digest = blake2b(f"{sweep.name}/{attempt}".encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+def forget_outdated(db: DuckDBPyConnection, sweep: Sweep) -> None:
+    """Those that are gone, or must be measured again."""
+    outdated = (
+        "SELECT key FROM store.attempts ANTI JOIN store.listing USING (sweep, attempt, edition)"
+        f" WHERE sweep = {literal(sweep.name)}"
+    )
+    if db.execute(f"{outdated} LIMIT 1").fetchall():
+        for table in [*PARTS, "attempts"]:
+            db.execute(f"DELETE FROM store.{table} WHERE key IN ({outdated})")
 
 
-def editions(evidence: Evidence) -> dict[str, str]:
-    """For each attempt, a mark that changes when it must be measured again."""
-    common = f"{evidence.manifest.uid} {len(evidence.entries(Rescored))}"
-    marks = {entry.attempt: f"{common} {entry.at}" for entry in evidence.entries(Regraded)}
-    return {one.name: marks.get(one.name, common) for one in evidence.stored}
-
-
-def load(
-    loader: Loader, evidence: Evidence, lacking: Iterable[Stored], editions: Mapping[str, str]
-) -> list[str]:
-    """Take these attempts in. Returns what is damaged."""
+def load_lacking(loader: Loader, evidence: Evidence) -> list[str]:
+    """Returns what is damaged."""
     sweep, damage = evidence.sweep, []
     rescored = max((entry.at for entry in evidence.entries(Rescored)), default=None)
     amendments = {one.attempt: one for one in evidence.entries(Regraded) if not one.grade.error}
-    for one in lacking:
-        own = {"key": key(sweep, one.name)}
+    for one in _lacking(loader.db, sweep):
+        own, amendment = {"key": _key(sweep, one.attempt)}, amendments.get(one.attempt)
         shared = {"sweep": sweep.name, **own}
         try:
-            rows, score = _measured(sweep, one.name, rescored, amendments.get(one.name))
+            rows, score = _measured(sweep, one.attempt, rescored, amendment)
         except Exception as error:  # whatever is wrong with one attempt must not hide the rest
-            reason = f"{sweep.attempt_folder(one.name)} cannot be read, so it is invalid: {error}"
+            folder = sweep.attempt_folder(one.attempt)
+            damage.append(f"{folder} cannot be read, so it is invalid: {error}")
             shared |= asdict(Provenance("damaged", one.status, None, regraded=False))
-            loader.add("attempts", shared, [Damaged(one.name, one.cell, one.number, reason)])
-            damage.append(reason)
+            loader.add("attempts", shared, [Damaged(one.attempt, one.cell, one.number, damage[-1])])
             continue
-        shared |= asdict(Provenance(editions[one.name], one.status, score, one.name in amendments))
+        shared |= asdict(Provenance(one.edition, one.status, score, amendment is not None))
         loader.add("attempts", shared | dict.fromkeys(PARTS), [rows])
         for part in PARTS:
             loader.add(part, own, getattr(rows, part))
     return damage
+
+
+def _lacking(db: DuckDBPyConnection, sweep: Sweep) -> list[ListingRow]:
+    query = (
+        "SELECT * EXCLUDE (sweep) FROM store.listing ANTI JOIN store.attempts"
+        f" USING (sweep, attempt) WHERE sweep = {literal(sweep.name)}"
+    )
+    return [ListingRow(*row) for row in db.execute(query).fetchall()]
+
+
+def _key(sweep: Sweep, attempt: str) -> int:
+    digest = blake2b(f"{sweep.name}/{attempt}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
 
 
 def _measured(

@@ -1,6 +1,6 @@
 """Takes the sweeps that changed into a draft of the database."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
@@ -10,9 +10,10 @@ from duckdb import DuckDBPyConnection
 from matrix import registry
 from matrix.database import attempts, plans, protocols, schema
 from matrix.database.loader import Loader
-from matrix.database.records import PARTS, PLAN, PROTOCOL
+from matrix.database.records import PLAN, PROTOCOL
 from matrix.database.schema import identifier, literal
 from matrix.errors import BadInput
+from matrix.evidence.ledger import Entry
 from matrix.evidence.sweep import Sweep
 
 # A draft needs no log. A whole row group is in memory while it is written, texts and all.
@@ -34,33 +35,23 @@ def ingest(draft: Path, sweeps: Sequence[Sweep]) -> dict[str, list[str]]:
 
 def _replace(loader: Loader, sweep: Sweep) -> list[str]:
     db, name = loader.db, literal(sweep.name)
-    held: dict[str, str] = {}
-    if db.execute(f"FROM store.sweeps WHERE sweep = {name}").fetchall():
+    if known := db.execute(f"FROM store.sweeps WHERE sweep = {name}").fetchall():
         for table in [*PLAN, *PROTOCOL, "cells"]:
             db.execute(f"DELETE FROM store.{table} WHERE sweep = {name}")
-        query = f"SELECT attempt, edition FROM store.attempts WHERE sweep = {name}"
-        held = dict(db.execute(query).fetchall())
     try:
-        evidence = plans.read(sweep)
+        evidence = plans.Evidence(sweep, sweep.manifest(), sweep.entries(Entry))
     except (BadInput, OSError, msgspec.DecodeError) as error:
-        _forget(db, sweep, held)
+        attempts.forget_outdated(db, sweep)
         return [f"the sweep {sweep.name} is left out: {error}"] if sweep.exists() else []
     plans.load(loader, evidence)
     damage = protocols.load(loader, evidence)
-    editions = attempts.editions(evidence)
-    _forget(db, sweep, [one for one, edition in held.items() if editions.get(one) != edition])
-    lacking = [one for one in evidence.stored if held.get(one.name) != editions[one.name]]
-    damage += attempts.load(loader, evidence, lacking, editions)
+    loader.flush()
+    if known:
+        attempts.forget_outdated(db, sweep)
+    damage += attempts.load_lacking(loader, evidence)
     loader.flush()
     _fill_cells(db, sweep)
     return damage
-
-
-def _forget(db: DuckDBPyConnection, sweep: Sweep, names: Iterable[str]) -> None:
-    if keys := [attempts.key(sweep, name) for name in names]:
-        chosen = f"SELECT unnest('{keys}'::BIGINT[])"
-        for table in [*PARTS, "attempts"]:
-            db.execute(f"DELETE FROM store.{table} WHERE key IN ({chosen})")
 
 
 def _fill_cells(db: DuckDBPyConnection, sweep: Sweep) -> None:

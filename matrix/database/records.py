@@ -56,8 +56,17 @@ class PlanRow(Struct):
     task: str
     repeat: int
     standing: str | None  # the attempt that counts
-    attempts: int
     skipped: str | None  # why
+
+
+class ListingRow(Struct):
+    """A complete attempt, as its folder's name tells it."""
+
+    cell: str
+    number: int
+    status: str
+    attempt: str
+    edition: str  # changes when it must be measured again
 
 
 class LoadRow(Struct):
@@ -111,7 +120,7 @@ class CriterionRow(Struct):
 class Provenance(Struct):
     """How an attempt's rows came about."""
 
-    edition: str  # changes when they must be measured again
+    edition: str  # the listing's, when they were measured
     original_status: str  # before any amendment
     original_score: float | None
     regraded: bool
@@ -122,6 +131,7 @@ PLAN: dict[str, type[Struct]] = {
     "arms": ArmRow,
     "tasks": TaskRow,
     "plan": PlanRow,
+    "listing": ListingRow,
     "loads": LoadRow,
     "reviews": ReviewRow,
 }

@@ -31,7 +31,8 @@ def page(report: Report, text: str) -> str:
     converter.add_render_rule("table_open", lambda *_: '<div class="wide"><table>')
     converter.add_render_rule("table_close", lambda *_: "</table></div>")
     script = (HERE / "page.js").read_text(encoding="utf-8")
-    return Template((HERE / "page.html").read_text(encoding="utf-8"), autoescape=True).render(
+    template: Template = Template((HERE / "page.html").read_text(encoding="utf-8"), autoescape=True)
+    return template.render(
         title=report.sweep.name,
         body=Markup(converter.render(text)),
         style=Markup((HERE / "page.css").read_text(encoding="utf-8")),
