@@ -40,6 +40,10 @@ class Model(ABC):
         The server's faults are raised as Refusal. What the model caused is a finish instead.
         """
 
+    async def recover(self) -> None:
+        """Mend whatever a malformed reply broke in the server. It is not on the cell's clock."""
+        return
+
     async def ignored(self, decoding: Decoding) -> dict[str, str]:
         """The pinned settings that do not take effect, each with how we know."""
         return {}

@@ -1,8 +1,12 @@
 """A reply while it arrives. A backend writes into it, and the gateway listens."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from secrets import token_hex
+from typing import Any
+
+import msgspec
 
 from matrix.types.chat import Call, Delta, Finish, Reply, Usage
 
@@ -13,6 +17,22 @@ class PartialCall:
     id: str
     name: str
     arguments: list[str] = field(default_factory=list)
+
+    def is_whole(self) -> bool:
+        return is_object("".join(self.arguments))
+
+    def is_followed_by(self, name: str, arguments: str, id: str) -> bool:
+        """Whether a piece opens the next call. Some servers name the tool in every piece."""
+        if not (name and self.name):
+            return False
+        if name != self.name or (id and self.id and id != self.id):
+            return True
+        if id:
+            return bool(arguments.strip()) and self.is_whole()
+        # Nothing tells the two apart but their JSON.
+        opens = not arguments or re.match(r'\{\s*"\w+"\s*:', arguments)
+        so_far = "".join(self.arguments).rstrip()
+        return self.is_whole() or bool(opens and so_far and so_far[-1] not in ":[,")
 
 
 @dataclass
@@ -37,25 +57,25 @@ class Draft:
 
     def call(self, name: str, arguments: str, id: str = "", index: int | None = None) -> None:
         """Add a call, or a further piece of one. Servers omit ids and reuse indexes."""
-        call = next((known for known in reversed(self.calls) if known.index == index), None)
-        if id and not (call and call.id == id):
-            call = next((known for known in self.calls if known.id == id and not name), None)
-        elif call and name and call.name and (not id or index is None):
-            call = None if not id or _is_whole(call) else call
-        elif call is None and not name and self.calls:
-            call = self.calls[-1]
-        if call is None:
+        call = self._latest(id, index)
+        if call is None or call.is_followed_by(name, arguments, id):
             call = PartialCall(index, id, name)
             self.calls.append(call)
-        call.name = call.name or name
+        call.id, call.name = call.id or id, call.name or name
         call.arguments.append(arguments)
         self.hear_call(arguments)
 
+    def _latest(self, id: str, index: int | None) -> PartialCall | None:
+        """The call that a piece would continue."""
+        placed = [call for call in reversed(self.calls) if index is None or call.index == index]
+        return next((call for call in placed if id and call.id == id), next(iter(placed), None))
+
     def reply(self) -> Reply:
-        calls = tuple(
-            Call(call.id or f"call_{token_hex(6)}", call.name, "".join(call.arguments) or "{}")
-            for call in self.calls
-        )
+        by_id: dict[str, Call] = {}
+        for call in self.calls:
+            id = call.id if call.id and call.id not in by_id else f"call_{token_hex(6)}"
+            by_id[id] = Call(id, call.name, "".join(call.arguments) or "{}")
+        calls = tuple(by_id.values())
         finish = self.finish or "stop"
         if finish in ("stop", "tool_calls"):
             finish = "tool_calls" if calls else "stop"
@@ -63,5 +83,10 @@ class Draft:
         return Reply(finish, text, reasoning, calls, self.usage, self.unparsed_calls, self.note)
 
 
-def _is_whole(call: PartialCall) -> bool:
-    return "".join(call.arguments).rstrip().endswith("}")
+def is_object(arguments: str) -> bool:
+    """Whether the text is a JSON object that any server's parser would take."""
+    try:
+        msgspec.json.decode(arguments, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True

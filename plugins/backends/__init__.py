@@ -2,9 +2,12 @@
 
 from matrix import Backend, hookimpl
 
+from .llama_server.backend import LlamaServer
+from .ollama.backend import Ollama
+from .openai import OpenAI
 from .sim import Sim
 
 
 @hookimpl
 def register_backends() -> list[type[Backend]]:
-    return [Sim]
+    return [Ollama, LlamaServer, OpenAI, Sim]

@@ -1,0 +1,1 @@
+"""llama.cpp's server: with one model, as a router, or started by us."""

@@ -1,0 +1,1 @@
+"""Ollama, by its native route: the only one that can forbid truncation."""
