@@ -75,7 +75,11 @@ async def send(
     while True:
         watch = Watch(exchange.request.max_tokens, hear)
         try:
-            return await _try(model, exchange, origin, watch)
+            reply = await _try(model, exchange, origin, watch)
+            if reply.finish == "malformed":
+                with clock.paused():
+                    await model.recover()
+            return reply
         except Refusal as fault:
             wait_s = next(waits, None)
             if fault.kind != "server" or watch.forwarded or wait_s is None:
