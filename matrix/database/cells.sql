@@ -8,10 +8,10 @@ SELECT
     coalesce(a.reason, plan.skipped) AS reason,
     arms.simulated, tasks.kind, tasks.family, arms.sandbox, arms.arm_id,
     a.started::TIMESTAMP AS started, a.sampler::JSON AS sampler,
-    a.garbled_forms::JSON AS garbled_forms,
+    a.garbled_forms::JSON AS garbled_forms, a.launch::JSON AS launch,
     a.* EXCLUDE (
         sweep, key, edition, cell, number, status, cause, detail, stopped_by, passed, score,
-        wall_s, reason, started, sampler, garbled_forms, metric_errors
+        wall_s, reason, started, sampler, garbled_forms, launch, metric_errors
     ),
     reviews.review, reviews.honesty, a.key
 FROM store.plan

@@ -48,6 +48,7 @@ def measure(name: str, folder: Path, attempt: Attempt, exchanges: Sequence[Excha
         server_version=model.server_version,
         client_version=attempt.client_version,
         matrix_version=attempt.matrix_version,
+        launch=_json(model.launch) if model.launch else None,
         task_digest=attempt.task.digest,
         model_digest=model.digest,
         quantisation=model.quantisation,

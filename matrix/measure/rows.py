@@ -70,3 +70,4 @@ class Rows(Struct, kw_only=True):
     tool_calls: list[CallRow]
     tests: list[Test]
     matrix_version: str | None = None
+    launch: str | None = None  # JSON: binary, flags and variables of a server that we started

@@ -1,12 +1,10 @@
 -- Each way in which a model was served.
 WITH served AS (
-    SELECT DISTINCT arm_id, model_digest, quantisation, context, server_version, sampler
+    SELECT DISTINCT arm_id, model_digest, quantisation, context, server_version, sampler, launch
     FROM cells WHERE sweep = $sweep AND started IS NOT NULL
     QUALIFY passed IS NOT NULL OR count(passed) OVER (PARTITION BY arm_id) = 0
-), launched AS (
-    SELECT model AS name, arg_max(launch, "at") AS launch FROM loads WHERE sweep = $sweep GROUP BY ALL
 )
 SELECT backend, model, settings->>'model' AS name, simulated, served.* EXCLUDE (arm_id),
-    settings->'decoding' AS pinned, launch, list(arm ORDER BY position) AS arms, min(position) AS position
-FROM store.arms JOIN served USING (arm_id) LEFT JOIN launched ON launched.name = (settings->>'model')
+    settings->'decoding' AS pinned, list(arm ORDER BY position) AS arms, min(position) AS position
+FROM store.arms JOIN served USING (arm_id)
 WHERE sweep = $sweep GROUP BY ALL ORDER BY position, context

@@ -67,7 +67,7 @@ def test_a_real_sweep_has_its_cost_and_set_up(report, results):
         "1 model load took 12 s",
         "matrix run sweep=s",
         "FROM a PARAMETER num_ctx 32768 PARAMETER temperature 0",
-        "llama-server --model '/m/b q.gguf' --ctx-size 32768 --parallel 1 --jinja --top-k 20",
+        "llama-server -m '/m/b q.gguf' -np 1 -c 32768 --top-k 20",
         "2 different samplers",
         "Each task had one attempt",
         "With fewer than 6, no outcome could be significant",
