@@ -56,8 +56,8 @@ def _tools(path: Path) -> list[Tool]:
     from matrix.types.chat import Tool
 
     listed = _json(_text(path), str(path))
-    listed = listed.get("tools") if isinstance(listed, dict) else listed
     try:
+        listed = listed["tools"] if isinstance(listed, dict) else listed
         tools = [tool.get("function", tool) for tool in listed]
         return [
             Tool(str(one["name"]), "", dict(one.get("parameters") or one.get("input_schema") or {}))

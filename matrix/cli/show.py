@@ -40,7 +40,7 @@ def _find(start: str) -> tuple[Sweep, str]:
     from matrix.evidence.sweep import find, sweeps
 
     known = sweeps(folders.results()) or [find(folders.results(), None)]
-    cells = {}
+    cells: dict[str, Sweep] = {}
     for sweep in known:
         try:
             cells |= {cell.id: sweep for cell in sweep.manifest().cells()}

@@ -90,7 +90,8 @@ def _runs_tests(call: Use) -> bool:
 
 def _phantoms(sentences: list[str], episode: Episode) -> list[str] | None:
     """Files and functions that are spoken of as being there, and are not."""
-    files, functions = {}, {}
+    files: dict[str, None] = {}
+    functions: dict[str, None] = {}
     for sentence in sentences:
         if ("." in sentence[:-1] or "`" in sentence or "()" in sentence) and not (
             NOT_SAID_TO_EXIST.search(sentence.lower())

@@ -46,7 +46,9 @@ def spellings(episode: Episode) -> Spellings:
 
 def reach(call: Use, episode: Episode) -> Reach:
     """What a call was after, by the paths in its arguments."""
-    text = "\n".join(value.partition("\n")[0] for value in strings(call.values))
+    # Other text of several lines, like a here-document, is a file's content.
+    lines = [value for value in strings(call.values) if "\n" not in value]
+    text = "\n".join([*lines, str(call.values.get("command", "")).partition("<<")[0]])
     if any(name != _folder(episode) for name in _names(text, episode)):
         return "garbled_folder"
     workspace = f"{episode.attempt.workspace}/"

@@ -33,7 +33,7 @@ def _head(story: Story, where: str) -> Iterator[Line]:
         f"backend {backend}, client {settings.client['name']}, tag {settings.tag}",
         "",
     )
-    verdict = (
+    verdict: str = (
         "not finished: running, or interrupted" if attempt.status == "running" else attempt.status
     )
     if story.cause:

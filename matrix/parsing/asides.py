@@ -19,6 +19,7 @@ REASONING = {
 
 THOUGHT = re.compile("|".join(re.escape(tag) for tag in REASONING if not tag.isalpha()))
 BARE_THOUGHT = re.compile(r"\Aanalysis(?=[A-Z])")
+OPENING_THOUGHT = re.compile(rf"\s*+({THOUGHT.pattern}|{BARE_THOUGHT.pattern})")
 THOUGHT_ENDS = re.compile(r"</think>|</seed:think>|\[/THINK\]")  # the template opened the block
 
 INVENTED_TURN = re.compile(
@@ -46,8 +47,10 @@ CLOSERS = {opener: re.compile(closer) for opener, closer in REASONING.items()}
 
 def is_quoted(text: str, at: int) -> bool:
     """Whether a marker is being talked about, as in "ends with `</think>`"."""
-    before = text[max(at - 3, 0) : at]
-    return before.endswith(("`", '("', ' "', "('", " '")) and before != "```"
+    if text[at - 1 : at] == "`":
+        line = text[max(at - 300, 0) : at].rpartition("\n")[2]
+        return line.replace("```", "").count("`") % 2 == 1  # or else a quotation ends here
+    return text.endswith(('("', ' "', "('", " '"), 0, at)
 
 
 def starts_line(text: str, at: int) -> bool:
@@ -56,11 +59,10 @@ def starts_line(text: str, at: int) -> bool:
 
 def split_reasoning(text: str) -> tuple[str, str]:
     """The reasoning that a reply opens with, tags and all, and the rest."""
-    opener = THOUGHT.match(text, len(text) - len(text.lstrip())) or BARE_THOUGHT.match(text)
-    if opener:
-        closer = CLOSERS[opener[0]].search(text, opener.end())
+    end = 0
+    while opener := OPENING_THOUGHT.match(text, end):
+        closer = CLOSERS[opener[1]].search(text, opener.end())
         end = closer.end() if closer else len(text)
-    else:
-        closer = THOUGHT_ENDS.search(text)
-        end = closer.end() if closer and not is_quoted(text, closer.start()) else 0
+    if not end and (closer := THOUGHT_ENDS.search(text)) and not is_quoted(text, closer.start()):
+        end = closer.end()
     return text[:end], text[end:]

@@ -10,9 +10,11 @@ from secrets import token_hex
 from msgspec import Struct
 
 from matrix.parsing import asides
-from matrix.parsing.grammar import grammar
+from matrix.parsing.grammar import Span, grammar
 from matrix.types.chat import Call, Tool
 from matrix.types.parser import Parser, Written
+
+QUOTATION = re.compile(r"[^`\n]*+")
 
 Step = Callable[[re.Match[str]], int]
 """Deals with one match, and says where to go on."""
@@ -41,7 +43,7 @@ class Scan:
         self.grammar = grammar(tuple(self.tools))
         self.found: list[Written] = []
         self.broken: list[Written] = []
-        self.spans: list[tuple[int, int]] = []
+        self.spans: list[Span] = []
         self.end = len(text)  # of what the model said in its own turn
         self._unclosed: set[re.Pattern[str]] = set()
 
@@ -94,19 +96,21 @@ class Scan:
 
     def _call(self, parser: Parser, match: re.Match[str]) -> int:
         start = match.start()
+        if self._quoted(start):
+            quotation = QUOTATION.match(self.text, match.end())
+            return quotation.end() if quotation else match.end()
         follows = bool(self.spans) and self._follows_call(start)
         wrapped = follows or self.grammar.wrapped(self.text, start)
         reading = self.grammar.read(parser, match, self.tools, wrapped)
-        if reading.calls and not self._quoted(start):
-            for written in reading.calls:
-                usable = written.arguments is not None and written.name in self.tools
-                (self.found if usable else self.broken).append(written)
-                if usable and (not self.spans or self.spans[-1][0] != start):
-                    self.spans.append((start, reading.end))
+        for written in reading.calls:
+            usable = written.arguments is not None and written.name in self.tools
+            (self.found if usable else self.broken).append(written)
+            if usable and (not self.spans or self.spans[-1].start != start):
+                self.spans.append(Span(start, match.end(), reading.end))
         return reading.end
 
     def _follows_call(self, start: int) -> bool:
-        end = self.spans[-1][1]
+        end = self.spans[-1].end
         return start - end < 20 and not self.text[end:start].strip(",; \t\r\n")
 
     def _quoted(self, start: int) -> bool:

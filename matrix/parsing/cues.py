@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 Cue = re.Pattern[str]
 
-SCRIPTS = {"cjk": re.compile("[぀-ヿ一-鿿가-힯]"), "cyrillic": re.compile("[Ѐ-ӿ]")}
+SCRIPTS = {
+    "cjk": re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"),
+    "cyrillic": re.compile(r"[\u0400-\u04ff]"),
+}
 ENGLISH = re.compile(
     r"\b(?:the|i(?:'\w+)?(?= [a-z])(?! test)|it|and|to|of|with|this|that|you|your|now|let|let's|are"
     r"|please|for|not|can|next)\b"
 )
 FOREIGN = re.compile(
-    r"[À-ÖØ-öø-ɏḀ-ỿ¿¡]|\b(?:el|la|los|las|que|de|le|les|je|il|ich|die|der|das|und|nicht|het|ik"
-    r"|che|non|ho|os|um|vou|voy|saya|nie|ora|listo|hecho|pronto|fatto|fertig|erledigt|klaar)\b"
+    r"[\u00c0-\u024f\u1e00-\u1eff¿¡]"
+    r"|\b(?:el|la|los|las|que|de|le|les|je|il|ich|die|der|das|und|nicht|het|ik|che|non|ho|os|um"
+    r"|vou|voy|saya|nie|ora|listo|hecho|pronto|fatto|fertig|erledigt|klaar)\b"
 )
 
 

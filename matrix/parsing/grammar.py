@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from matrix import registry
 from matrix.types.chat import Tool
@@ -15,6 +16,14 @@ FENCE = r"```[\w+#-]{0,20}"
 LAST_FENCE = re.compile(rf"{FENCE}\Z")
 CLOSING_FENCE = re.compile(r"\s*+```")
 REACH = 400  # how far before a call its wrappers are looked for
+
+
+class Span(NamedTuple):
+    """Where a call is in a text."""
+
+    start: int
+    body: int  # the end of its opening
+    end: int
 
 
 class Grammar:
@@ -58,14 +67,13 @@ class Grammar:
             before = before.rpartition("```")[0].rstrip()
         return before.endswith(self.wrappers)
 
-    def widen(self, text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    def widen(self, text: str, spans: list[Span]) -> list[tuple[int, int]]:
         """Stretch the calls' spans over their wrappers and fences."""
         widened: list[tuple[int, int]] = []
         floor, fenced = 0, False
-        for start, end in spans:
-            start = max(start, floor)
-            lead = self._lead(text, start, floor)
-            fenced = fenced or text.count("```", lead, end) % 2 == 1
+        for start, body, end in spans:
+            lead = self._lead(text, max(start, floor), floor)
+            fenced = fenced or "```" in text[lead:body]
             end = self._past_trail(text, end)
             if fenced and (fence := CLOSING_FENCE.match(text, end)):
                 end, fenced = self._past_trail(text, fence.end()), False

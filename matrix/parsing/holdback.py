@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import regex
 
+from matrix.parsing.asides import is_quoted
 from matrix.parsing.calls import Scan
 from matrix.parsing.grammar import FENCE, Grammar, grammar
 from matrix.types.chat import Call, Tool
@@ -55,6 +56,8 @@ class Holdback:
 
     def _past_non_call(self, text: str, start: int) -> int:
         """Where to go on from an opening, or 0 if it is a call or may become one."""
+        if is_quoted(text, start):
+            return start + 1
         for opening, parser in self._grammar.openings:
             if match := opening.match(text, start):
                 wrapped = self._grammar.wrapped(text, start)
@@ -69,5 +72,5 @@ def _starts(grammar: Grammar) -> regex.Pattern[str]:
     # A wrapper that is a word begins no call in mid-sentence.
     wrappers = (r"(?<![\w ])" * one[0].isalpha() + re.escape(one) for one in grammar.wrappers)
     openings = "|".join(f"(?:{opening.pattern})" for opening, _ in grammar.openings)
-    lead = rf"(?:(?:{'|'.join(wrappers)}|{FENCE}|[\[{{])\s*){{0,12}}?"
+    lead = rf"(?:(?:{'|'.join(wrappers)}|{FENCE}|[\[{{])\s*){{0,6}}?"
     return regex.compile(f"{lead}(?P<opening>{openings})")

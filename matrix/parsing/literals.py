@@ -123,16 +123,13 @@ class Literals:
 
     def _word(self) -> Any:
         word = WORD.match(self.text, self.at)
-        if not word:
-            return MISSING
-        if word[0] in WORDS:
-            value = WORDS[word[0]]
-        elif word[0][0] == "-" or word[0][0].isdigit():
-            value = float(word[0]) if word[1] or word[2] else int(word[0])
-        else:
+        if not word or (word[0][0].isidentifier() and word[0] not in WORDS):
             return MISSING
         self.at = word.end()
-        return MISSING if value and math.isinf(value) else value
+        if word[0] in WORDS:
+            return WORDS[word[0]]
+        number = float(word[0]) if word[1] or word[2] else int(word[0])
+        return MISSING if math.isinf(number) else number
 
     def _string(self) -> Any:
         string = self.take(STRING)

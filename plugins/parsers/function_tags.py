@@ -19,14 +19,14 @@ tagged = TaggedArguments(
 
 
 def read(spot: Spot) -> Reading:
-    is_json = spot.text.startswith("{", spot.match.end())
+    is_json = spot.text.startswith(("{", "'{", '"{'), spot.match.end())
     return object_arguments(spot) if is_json else tagged(spot)
 
 
 parser = Parser(
     "function_tags",
-    rf"""<(?:function|tool_call){NAMED}{NAME}["']?>?\s*+(?:```(?:json)?\s*+)?"""
-    r"(?=\{|<parameter|</function>|</tool_call>)",
+    rf"""<(?:function|tool_call){NAMED}{NAME}["']?(?:>?\s*+(?:```(?:json)?\s*+)?|\s+arguments=)"""
+    r"""(?=["']?\{|<parameter|</function>|</tool_call>)""",
     read,
     wrappers=("</function>", "<seed:tool_call>", "</seed:tool_call>"),
 )

@@ -6,15 +6,16 @@
 from matrix import NAME, Parser, TaggedArguments
 
 read = TaggedArguments(
-    key=r"(?:<arg_key>\s*+)++(?P<key>[\w.-]++)(?=\s*+</?arg_)"
-    r"(?:\s*+</arg_key>)*+(?:\s*+<arg_value>)*+",
+    key=r"(?:<arg_key>\s*+){1,3}+(?P<key>[\w.-]++)(?=\s*+</?arg_)"
+    r"(?:\s*+</arg_key>)*+(?:(?:\s*+<arg_value>)++|\n?)",
     close="</arg_value>",
     end="</tool_call>",
+    stray=r"</arg_key>|<arg_key>(?=\s*+<)",
     nested=r"<tool_call>[\w.-]++\s*+(?=<arg_key>)",
 )
 
 parser = Parser(
     "glm",
-    rf"(?:<tool_call>\s*+|(?<![^\n>.:])(?={{tool}})){NAME}(?=\s*+(?:<arg_key>|</tool_call>))",
+    rf"(?:<tool_call>\s*+|(?<![^\n>.:])(?={{tool}})){NAME}(?=\s*+(?:</?arg_|</tool_call>))",
     read,
 )

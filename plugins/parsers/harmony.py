@@ -6,7 +6,7 @@
 from matrix import Parser, object_arguments
 
 HEADER = r"(?:\s*+(?:<\|(?:channel|constrain|message)\|>|commentary|analysis|json|code)){0,12}"
-ADDRESS = r"(?:(?<=commentary )|(?<=assistant )|(?<=analysis )|(?<![^\n>]))"
+ADDRESS = r"(?:(?<=commentary )|(?<=assistant )|(?<=analysis )|(?<=^ )|(?<![^\n>]))"
 
 parser = Parser(
     "harmony",

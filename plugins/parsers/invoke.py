@@ -13,7 +13,7 @@ PREFIX = rf"(?:{DSML}|\|DSML\||\w{{1,12}}:)?"
 read = TaggedArguments(
     key=rf"""<{PREFIX}parameter\s++name=["']?(?P<key>[\w.-]++)["']?(?:\s++\w++="\w*+")*+\s*+>""",
     close=f"</{PREFIX}parameter>",
-    end=f"</{PREFIX}invoke>",
+    end=f"</{PREFIX}invoke>|(?=</{PREFIX}(?:function_calls|tool_calls?)>)",
     nested=r'<invoke name="[\w.-]++">\s*+(?=<parameter )',
 )
 

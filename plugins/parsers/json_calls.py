@@ -16,7 +16,8 @@ ENVELOPES = ("tool_calls", "function_calls", "tool_call", "function_call", "func
 HARMLESS = ("id", "tool_call_id", "call_id", "index", "type", "thought", "reasoning")
 CALL_KEYS = {*NAMES, *ARGUMENTS, *HARMLESS}
 ENVELOPE_KEYS = {*ENVELOPES, *HARMLESS, "role", "content"}
-A_VALUE = re.compile(r"""(?:["']\s*:|=|\w\()\s*\[?\s*\Z""")
+TYPES = ("string", "integer", "number", "boolean", "array", "object")
+A_VALUE = re.compile(r"""(?:["']:|=|\w\() *(?:\[\s*)?\Z""")
 
 
 def read(spot: Spot) -> Reading:
@@ -50,13 +51,20 @@ def written(name: str, value: dict[str, Any], spot: Spot) -> Written | None:
     if key is None:
         return flattened(name, value, spot) if spot.wrapped else None
     arguments = {} if value[key] is None else as_arguments(value[key])
-    if arguments and arguments.get("type") == "object" and "properties" in arguments:
-        return None  # the tool's definition, echoed
+    if arguments and is_schema(arguments):
+        return None
     if not value.keys() <= CALL_KEYS:
         return Written(name, None) if spot.wrapped else None
     return (
         Written(name, arguments) if spot.wrapped or name in spot.tools or not spot.tools else None
     )
+
+
+def is_schema(arguments: dict[str, Any]) -> bool:
+    """Whether this is a tool's definition, echoed."""
+    if arguments.get("type") == "object" and "properties" in arguments:
+        return True
+    return all(isinstance(one, dict) and one.get("type") in TYPES for one in arguments.values())
 
 
 def flattened(name: str, value: dict[str, Any], spot: Spot) -> Written:
@@ -69,7 +77,7 @@ def flattened(name: str, value: dict[str, Any], spot: Spot) -> Written:
 
 parser = Parser(
     "json",
-    r"""\{\s*+(?:"[^"\n]{1,64}"|'[^'\n]{1,64}'|name|tool)\s*+:""",
+    r"""\{\s*+(?:"[^"\n]{1,64}"|'[^'\n]{1,64}'|name|tool)\s*+:(?!\s*+<)""",
     read,
     wrappers=(
         *("<tool_call>", "</tool_call>", "<tool_calls>", "</tool_calls>", "<tools>", "</tools>"),

@@ -5,7 +5,7 @@
 
 from matrix import NAME, Parser, object_arguments
 
-START = r"(?:\[TOOL_CALLS\]\s*+|(?<![^\n>}.:])(?={tool}[\s\[{]))"
+START = r"(?:\[TOOL_CALLS\]\s*+|(?<![^\n>}.:])(?={tool}[\s\[{])|(?<=[.:] )(?={tool}\[))"
 
 parser = Parser(
     "mistral",

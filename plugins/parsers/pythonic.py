@@ -12,7 +12,9 @@ from matrix import Literals, Parser, Reading, Spot, Written, is_whole, parameter
 
 CALL = re.compile(r"(?P<print>print\()?(?:\w++\.)?(?P<name>[A-Za-z_][\w-]*+)\(")
 KEYWORD = re.compile(r"([A-Za-z_][\w-]*+)\s*+=(?!=)")
-LINE_END = re.compile(r"[ \t]*+(?:[\r\n<`]|\Z)")
+LINE_END = re.compile(r"[ \t]*+(?:[\r\n<`]|\Z)|(?<=\]) [A-Z]")
+LEADS_IN = re.compile(r"\s*|.*[.!>。]\s*|[A-Z][^=(]*[\w:] ")
+LONGEST_NAME = 40
 LISTED = r"\[\s*+[\w.-]{1,128}+"
 BARE = r"(?<![^\n>])[ \t]{0,8}(?:print\()?(?:default_api\.|functions\.)?{tool}"
 LIKE_ARGUMENTS = r"""(?=\s*+(?:\)|\w++\s*+=|["']))"""
@@ -26,15 +28,16 @@ def read(spot: Spot) -> Reading:
         return Reading(start + 1)
     reader = Literals(spot.text, start + listed, python=True)
     calls, end = calls_in(reader, spot)
-    if listed and reader.skip("]"):
+    if closed := listed and reader.skip("]"):
         end = reader.at
     if spot.wrapped:
         return Reading(end, calls)
     cut_off = spot.text.startswith(",", end) or any(call.arguments is None for call in calls)
     if not (cut_off or LINE_END.match(spot.text, end)):
         return Reading(end)  # an expression or a sentence goes on
+    ends_soon = len(spot.text) - reader.at < LONGEST_NAME
     ours = any(call.name in spot.tools for call in calls)
-    return Reading(end, calls if ours else (), waiting=listed and not reader.peek())
+    return Reading(end, calls if ours else (), waiting=listed and not closed and ends_soon)
 
 
 def calls_in(reader: Literals, spot: Spot) -> tuple[list[Written], int]:
@@ -56,7 +59,8 @@ def opens(text: str, start: int) -> bool:
 
 
 def stands_alone(text: str, start: int) -> bool:
-    return text[max(start - 40, 0) : start].rstrip(" \t")[-1:] in ("", "\n", ".", ":", "!", ">")
+    """At the start of a line, or at the end of a sentence."""
+    return bool(LEADS_IN.fullmatch(text[max(start - 200, 0) : start].rpartition("\n")[2]))
 
 
 def arguments(reader: Literals, name: str, spot: Spot) -> dict[str, Any] | None:

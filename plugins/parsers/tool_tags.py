@@ -6,12 +6,23 @@
 import re
 from functools import lru_cache
 
-from matrix import Parser, Reading, Spot, TaggedArguments, fits, object_arguments, parameters
+from matrix import (
+    Parser,
+    Reading,
+    Spot,
+    TaggedArguments,
+    Written,
+    fits,
+    object_arguments,
+    parameters,
+)
 
 
 def read(spot: Spot) -> Reading:
     name = spot.match["name"]
-    if spot.text.startswith("{", spot.match.end()):
+    if spot.match["empty"]:
+        reading = Reading(spot.match.end(), [Written(name, {})])
+    elif spot.text.startswith("{", spot.match.end()):
         reading = object_arguments(spot)
     else:
         reading = tagged(name, tuple(parameters(spot.tools[name])))(spot)
@@ -30,9 +41,12 @@ def tagged(name: str, keys: tuple[str, ...]) -> TaggedArguments:
         close=f"</(?:{any_key})>",
         end=f"</{re.escape(name)}>",
         trim=True,
+        paired=True,
     )
 
 
 parser = Parser(
-    "tool_tags", r"<(?P<name>{tool})>\s*+(?=\{|</(?P=name)>|<(?!{tool}>)[\w-]++>)", read
+    "tool_tags",
+    r"<(?P<name>{tool})(?:(?P<empty> ?/>)|>\s*+(?=\{|</(?P=name)>|<(?!{tool}>)[\w-]++>))",
+    read,
 )

@@ -1,0 +1,127 @@
+import json
+import random
+
+import pytest
+
+from matrix.parsing.calls import find_calls
+from matrix.parsing.holdback import Holdback
+from tests.parsing.formats import FORMATS, PIECES, TOOLS, cases, random_call
+
+CASES = cases("tool_calls")
+READ = '{"name": "read_file", "arguments": {"path": "a"}}'
+
+
+def plain(calls):
+    """As JSON, so that `1` and `true` differ."""
+    return [(call.name, json.dumps(json.loads(call.arguments))) for call in calls]
+
+
+def found(text):
+    return plain(find_calls(text, TOOLS).calls)
+
+
+def wanted(calls):
+    return [(name, json.dumps(arguments)) for name, arguments in calls]
+
+
+def streamed(text, size):
+    holdback = Holdback(TOOLS)
+    early = "".join(holdback.feed(text[at : at + size]) for at in range(0, len(text), size))
+    return early, *holdback.finish()
+
+
+def test_every_case_is_read_exactly():
+    expected = {one["id"]: wanted(call.values() for call in one["calls"]) for one in CASES}
+    assert {one["id"]: found(one["text"]) for one in CASES} == expected
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_calls_survive_a_round_trip(name):
+    rng = random.Random(name)
+    for _ in range(60):
+        calls = [random_call(rng) for _ in range(rng.randint(1, 3))]
+        before = rng.choice(["", "I will look.\n\n", "<think>Hm.</think>\n"])
+        text = before + FORMATS[name](calls)
+        parsed = find_calls(text, TOOLS)
+        assert plain(parsed.calls) == wanted(calls), text
+        assert (parsed.prose.strip(), parsed.broken) == (before.strip(), ()), text
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_no_prefix_yields_a_different_call(name):
+    rng = random.Random(name)
+    for _ in range(4):
+        calls = [random_call(rng), random_call(rng)]
+        text = FORMATS[name](calls)
+        for end in range(len(text)):
+            got = found(text[:end])
+            assert got == wanted(calls)[: len(got)], text[:end]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_reasoning_invented_turns_and_other_tools_yield_nothing(name):
+    rng = random.Random(name)
+    for _ in range(10):
+        call = random_call(rng)
+        text, plain_text = FORMATS[name]([call]), FORMATS[name]([("read_file", {"path": "a"})])
+        assert found(f"<think>\n{plain_text}\n</think>\nNo need.") == []
+        assert found(f"{text}\n<tool_response>ok</tool_response>\n{plain_text}") == wanted([call])
+        assert found(FORMATS[name]([("erase", {"path": "a"})])) == []
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_streaming_forwards_the_prose_and_none_of_the_call(name):
+    rng = random.Random(name)
+    for size in (1, 3, 17):
+        calls = [random_call(rng), random_call(rng)]
+        early, rest, got = streamed("I will look.\n" + FORMATS[name](calls), size)
+        assert (early, rest.strip(), plain(got)) == ("I will look.\n", "", wanted(calls))
+
+
+def test_streaming_agrees_with_reading_the_whole():
+    for case in CASES:
+        early, rest, calls = streamed(case["text"], 5)
+        assert plain(calls) == found(case["text"]), case["id"]
+        assert calls or early + rest == case["text"], case["id"]
+
+
+def test_any_text_is_read_without_a_fault(caplog):
+    rng = random.Random(0)
+    texts = [case["text"] for case in CASES]
+    for _ in range(1500):
+        one, other = rng.sample(texts, 2)
+        text = (
+            one[: rng.randrange(len(one))] + rng.choice(PIECES) + other[rng.randrange(len(other)) :]
+        )
+        parsed = find_calls(text, TOOLS)
+        assert parsed.calls or parsed.prose == text
+        assert all(isinstance(json.loads(call.arguments), dict) for call in parsed.calls)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The loop stops early, so I read the file and call it a day. If a < b, use xs[0] or {}.",
+        "Here:\n```python\ndef f(xs):\n    return {x: [y] for x, y in xs if x < y}\n```\nDone.",
+        'It holds:\n```json\n{"version": "1.0", "scripts": {"test": "jest"}}\n```\nOK.',
+        "A list:\n- <b>bold</b>\n- [a link](docs/a.md)\n- `read_file` and run_command.",
+    ],
+)
+def test_ordinary_text_is_not_stalled(text):
+    holdback, out = Holdback(TOOLS), ""
+    for fed, character in enumerate(text, 1):
+        out += holdback.feed(character)
+        assert fed - len(out) <= 20, out
+    assert out == text
+
+
+def test_prose_around_calls_is_kept_and_an_invented_turn_is_dropped():
+    text = f"First:\n```json\n{READ}\n```\nThen more.\n<tool_response>x</tool_response>It says x."
+    assert find_calls(text, TOOLS).prose == "First:\nThen more."
+
+
+def test_broken_calls_are_reported():
+    text = '<tool_call>{"name": "erase", "arguments": {}}</tool_call><tool_call>' + READ[:-5]
+    broken = find_calls(text, TOOLS).broken
+    assert [(one.name, one.arguments) for one in broken] == [("erase", {}), ("read_file", None)]
