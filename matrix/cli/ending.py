@@ -11,6 +11,7 @@ from matrix import database
 from matrix.cell.life import is_full_disk
 from matrix.database.formats import print_table
 from matrix.evidence.sweep import Sweep
+from matrix.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,10 @@ SUMMARY = """
 SELECT arm || if(simulated, ' (simulated)', ''), passes, cells, rate, low, high, score,
        pending, invalid, disqualified
 FROM arms WHERE sweep = ? ORDER BY rate DESC NULLS LAST, arm
+"""
+SKIPPED = """
+SELECT count(*), string_agg(DISTINCT reason, '; ' ORDER BY reason)
+FROM cells WHERE sweep = ? AND status = 'skipped'
 """
 MISSING = ("pending", "invalid", "disqualified")
 
@@ -55,12 +60,16 @@ def _summarise(sweep: Sweep) -> str:
     """Print the arms, and return in words what is missing."""
     with database.connect(sweep.folder.parent) as db:
         arms = db.execute(SUMMARY, [sweep.name]).fetchall()
+        [(skipped, why)] = db.execute(SKIPPED, [sweep.name]).fetchall()
     rows = []
     for name, passes, scored, rate, low, high, score, *gaps in arms:
         shares = (f"{rate:.0%}", f"{low:.0%} to {high:.0%}") if scored else ("", "")
         mean = "" if score is None else f"{score:.2f}"
         rows.append((name, f"{passes or 0}/{scored}", *shares, mean, _in_words(gaps)))
     print_table(("arm", "passed", "rate", "95% interval", "score", "missing"), rows, sys.stdout)
+    if skipped:
+        print(f"\nStopped early, with {skipped} cells skipped: {printable(why)}.")
+        print("A stopped estimate is biased upward.")
     return _in_words([sum(arm[column] for arm in arms) for column in (-3, -2, -1)])
 
 

@@ -30,6 +30,8 @@ def main(args: Namespace) -> int:
     plan = asyncio.run(make(args.overrides))
     for notice in plan.notices:
         log.warning("%s", notice)
+    if plan.protocol and plan.protocol.stop_early and not args.plan:
+        warn_of_power(plan)  # or it would stop after one block, and seem to have found a tie
     if args.cfg or args.plan:
         (print_config if args.cfg else print_plan)(plan)
         return 0
@@ -44,7 +46,6 @@ def main(args: Namespace) -> int:
 
 def print_plan(plan: "Plan") -> None:
     from matrix.database.formats import print_table
-    from matrix.stats import power, protocol
 
     rows = [
         (
@@ -60,6 +61,12 @@ def print_plan(plan: "Plan") -> None:
     ]
     print_table(("arm", "backend", "model", "client", "tag", "tasks", "cells"), rows, sys.stdout)
     print(f"\n{len(plan.arms)} arms, {len(plan.tasks)} tasks, {plan.size} cells")
+    warn_of_power(plan)
+
+
+def warn_of_power(plan: "Plan") -> None:
+    from matrix.stats import power, protocol
+
     repeats = max(max(arm.tasks.values()) for arm in plan.arms)
     declared = len(protocol.pairs(plan.protocol, plan.arms)) if plan.protocol else 0
     if warning := power.warning(len(plan.tasks), repeats, len(plan.arms), plan.protocol, declared):

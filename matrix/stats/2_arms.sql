@@ -101,7 +101,8 @@ SELECT sweep, arm, kind, backend, model, client, tag, cells, passes, rate, low, 
     CASE WHEN lacking = 0 THEN settled_tier END AS tier,
     CASE WHEN tier IS NOT NULL
         THEN store.tier_of(low, tiers, cuts) <> store.tier_of(high, tiers, cuts) END AS uncertain,
-    CASE WHEN ranked
+    -- Once an arm has stopped early, the best of the rest need not be the best.
+    CASE WHEN ranked AND max(skipped) OVER (PARTITION BY sweep) = 0
         THEN rank() OVER (PARTITION BY sweep, kind, kinds, ranked ORDER BY rate DESC) END AS rank,
     tasks, lacking, pending, invalid, disqualified, skipped, simulated, wall_s,
     score_low, score_high, effective_n, kinds, to_json(params) AS params, sandbox, arm_id, position

@@ -2,9 +2,11 @@
 
 from math import comb, floor, log2
 
+from matrix.database import schema
 from matrix.types.protocol import Protocol
 
 ALPHA = 0.05
+CLEAN_SWEEP = "SELECT store.wealth([1 FOR task IN range(?)], ?) >= store.goal(?)"
 
 
 def warning(
@@ -15,6 +17,8 @@ def warning(
         return None
     if comparisons is None and protocol:
         comparisons = len(protocol.comparisons) + (protocol.subject is not None)
+    if protocol and protocol.stop_early and protocol.rule == "significant" and comparisons:
+        return _sequential_warning(tasks, protocol.margin, comparisons)
     level = ALPHA / (comparisons or 1)
     # The best outcome: one arm passes everything and the other nothing.
     needed = floor(log2(2 / level)) + 1
@@ -30,3 +34,14 @@ def warning(
             "Repeats can settle only these very tasks."
         )
     return f"with {size} no outcome could be significant: {advice}."
+
+
+def _sequential_warning(tasks: int, margin: float, comparisons: int) -> str | None:
+    with schema.attach(schema.blank(), "READ_ONLY") as db:
+        [(enough,)] = db.execute(CLEAN_SWEEP, [tasks, margin, comparisons]).fetchall()
+    if enough:
+        return None
+    return (
+        f"with {tasks} task{'s' * (tasks != 1)} no outcome could be significant under "
+        "protocol.stop_early, whose test needs more tasks than the usual one."
+    )
