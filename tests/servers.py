@@ -79,11 +79,12 @@ def llama_server(model, *flags, name="puppet"):
 
 
 @contextmanager
-def llama_router(models, *flags):
+def llama_router(models, *flags, **variables):
     with TemporaryDirectory() as home:
         for name, script in models.items():
             puppet.build(script, Path(home, "models", f"{name}.gguf"))
-        with _llama(home, "--models-dir", Path(home, "models"), "--models-max", "1", *flags) as url:
+        router = ["--models-dir", Path(home, "models"), "--models-max", "1"]
+        with _llama(home, *router, *flags, **variables) as url:
             yield url
 
 
@@ -96,10 +97,10 @@ def _modelfile(model, file):
     return file.with_suffix(".modelfile")
 
 
-def _llama(home, *flags):
+def _llama(home, *flags, **variables):
     port = free_port()
     command = [program("llama-server"), "--port", str(port), *LLAMA_FLAGS, *flags]
-    return _serving(command, {"HOME": home}, port, "/health")
+    return _serving(command, {"HOME": home} | variables, port, "/health")
 
 
 @contextmanager

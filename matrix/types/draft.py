@@ -28,7 +28,7 @@ class PartialCall:
         if name != self.name or (id and self.id and id != self.id):
             return True
         if id:
-            return bool(arguments.strip()) and self.is_whole()
+            return self.is_whole()
         # Nothing tells the two apart but their JSON.
         opens = not arguments or re.match(r'\{\s*"\w+"\s*:', arguments)
         so_far = "".join(self.arguments).rstrip()
@@ -73,6 +73,8 @@ class Draft:
     def reply(self) -> Reply:
         by_id: dict[str, Call] = {}
         for call in self.calls:
+            if call.id in by_id and not any(call.arguments):
+                continue  # a last piece that only named its call again
             id = call.id if call.id and call.id not in by_id else f"call_{token_hex(6)}"
             by_id[id] = Call(id, call.name, "".join(call.arguments) or "{}")
         calls = tuple(by_id.values())

@@ -23,8 +23,9 @@ class Address(Struct, frozen=True):
         """As in OLLAMA_HOST, the server's usual port applies only where no scheme is given."""
         bare = credentials.hide(typed.strip().strip("\"'"))
         problem = BadInput(f"{bare!r} is not a server's URL, such as http://HOST:{usual_port}")
+        host = f"[{bare}]" if re.fullmatch("[0-9a-f]*(:[0-9a-f]*){2,}", bare) else bare  # IPv6
         try:
-            parts = urlsplit(bare if "://" in bare else f"http://{bare}")
+            parts = urlsplit(bare if "://" in bare else f"http://{host}")
             port = parts.port or (PORTS[parts.scheme] if "://" in bare else usual_port)
         except (KeyError, ValueError):
             raise problem from None

@@ -1,0 +1,78 @@
+import asyncio
+
+import pytest
+
+from matrix import BadInput
+from tests import faulty, servers
+from tests.backends.asking import ask, backend
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    """Credentials are kept in the environment."""
+    monkeypatch.setattr("os.environ", {})
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        None,
+        "localhost",
+        "LOCALHOST:11434",
+        ":11434",
+        "0.0.0.0",
+        "http://[::1]:11434/",
+        " http://127.0.0.1:11434/v1/ ",
+        "http://localhost:11434/api",
+        "http://localhost:11434/api/chat",
+        "http://me:secret@localhost:11434/v1/chat/completions",
+    ],
+)
+def test_a_server_has_one_spelling(url):
+    assert backend("ollama", url).address("m") == "http://127.0.0.1:11434"
+
+
+@pytest.mark.parametrize(
+    ("host", "address"),
+    [
+        ("0.0.0.0:9", "http://127.0.0.1:9"),
+        ("::", "http://127.0.0.1:11434"),
+        ('"box.invalid"', "http://box.invalid:11434"),
+        ("https://box.invalid/llm/", "https://box.invalid/llm"),
+        ("", "http://127.0.0.1:11434"),
+    ],
+)
+def test_ollama_host_applies_where_no_url_is_given(monkeypatch, host, address):
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    assert backend("ollama").address("m") == address
+    assert backend("ollama", "localhost:5").address("m") == "http://127.0.0.1:5"
+
+
+@pytest.mark.parametrize(
+    "url", ["ftp://me:secret@box", "http://box:port", "http://", "a b", "http://box/?key=secret"]
+)
+def test_what_is_no_url_is_refused_without_its_secret(url):
+    with pytest.raises(BadInput) as error:
+        backend("openai", url).address("m")
+    assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize("tail", ["", "/", "/v1", "/v1/", "/v1/chat/completions", "/behind"])
+def test_openai_finds_its_route(tail):
+    with faulty.serving(faulty.says("Found.")) as server:
+        assert ask(backend("openai", server.root + tail), "m").text == "Found."
+
+
+def test_a_proxy_is_not_asked_for_loopback(monkeypatch):
+    with faulty.serving(faulty.says("Proxy.")) as proxy, faulty.serving(faulty.says("Us.")) as own:
+        for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+            monkeypatch.setenv(name, proxy.root)
+        assert ask(backend("openai", own.url), "m").text == "Us."
+        assert ask(backend("openai", "http://box.invalid/v1"), "m").text == "Proxy."
+
+
+@pytest.mark.parametrize("name", ["ollama", "llama_server", "openai"])
+def test_a_server_that_is_down_is_named(name):
+    url = f"http://127.0.0.1:{servers.free_port()}"
+    with pytest.raises(BadInput, match=f"no answer from {url}"):
+        asyncio.run(backend(name, url).identify("m"))

@@ -1,0 +1,205 @@
+import asyncio
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from matrix.plugins.backends.llama_server import gguf
+from matrix.plugins.backends.llama_server.backend import spill
+
+from matrix import BadInput, Decoding, Message, Refusal
+from tests import puppet, servers
+from tests.backends.asking import TOOLS, ask, backend, facts, turn, with_model
+
+SCRIPT = {
+    "replies": [
+        {"choices": {"Heads it is.": 1, "Tails it is.": 0.9, "On its edge.": 0.8}},
+        '<tool_call>\n{"name": "unheard_of", "arguments": {"path": "/"}}\n</tool_call>',
+        {"text": "and on it goes, without ever ending, ", "loop": True},
+    ],
+    "sampling": {"temp": 0.6},
+}
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    return puppet.build(SCRIPT, tmp_path_factory.mktemp("modèles à nous") / "puppet.gguf")
+
+
+@pytest.fixture(scope="module")
+def single(file):
+    with servers.llama_server(file, "-c", "4096", "-np", "4", "--context-shift") as url:
+        yield backend("llama_server", url)
+
+
+def ours(**options):
+    return backend("llama_server", **{"binary": str(servers.program("llama-server"))} | options)
+
+
+@pytest.mark.real
+def test_a_single_server_answers_only_to_its_models_names(single, file):
+    for name in ("puppet", "puppet.gguf", str(file)):
+        assert asyncio.run(single.identify(name)) == gguf.digest(file)
+    for server in (single, backend("openai", single.url)):
+        with pytest.raises(BadInput, match=r"did you mean 'puppet\.gguf'"):
+            asyncio.run(server.identify("other"))
+
+
+@pytest.mark.real
+def test_the_context_is_that_of_one_slot(single):
+    found = facts(single, "puppet", 32768)
+    assert (found.context, found.slots, found.load_s) == (1024, 4, None)
+    assert (found.quantisation, found.sampler["temperature"]) == ("F32", 0.6)
+    assert facts(backend("openai", single.url), "puppet").context == 1024
+
+
+@pytest.mark.real
+def test_a_parse_error_is_malformed(single):
+    reply = ask(single, "puppet", turn(1), tools=TOOLS)
+    assert (reply.finish, reply.unparsed_calls, reply.calls) == ("malformed", 1, ())
+    assert "unheard_of" in reply.note
+
+
+@pytest.mark.real
+def test_a_shifted_context_is_a_truncation(single):
+    with pytest.raises(Refusal, match="--context-shift") as refusal:
+        ask(single, "puppet", (*turn(2), Message("user", ("the " * 900,))))
+    assert refusal.value.kind == "truncated"
+
+
+@pytest.mark.real
+def test_it_tells_the_pieces_of_a_text(single):
+    assert with_model(single, "puppet", lambda one: one.tokenize("runs-fl"))[-1] == "-fl"
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--samplers", "top_k;temperature"], {"min_p", "repeat_penalty"}),
+        (["--samplers", "top_k;temperature", "--no-slots"], {"min_p"}),
+        (["--mirostat", "2"], {"top_k", "min_p", "repeat_penalty"}),
+    ],
+)
+def test_a_setting_without_its_sampler_is_ignored(file, flags, expected):
+    async def use(model):
+        assert await model.ignored(Decoding(temperature=0.5, top_p=1)) == {}
+        return await model.ignored(Decoding(temperature=0.5, top_k=9, min_p=0.2, repeat_penalty=2))
+
+    assert with_model(ours(args=["-t", 1, *flags]), str(file), use).keys() == expected
+
+
+@pytest.mark.real
+def test_a_router_keeps_the_model_that_it_had():
+    with servers.llama_router({"a": ["One."], "b": ["Two."]}) as url:
+        servers.ask(f"{url}/props?model=a")
+        router = backend("llama_server", url)
+        assert asyncio.run(router.identify("b")) != asyncio.run(router.identify("a"))
+        assert facts(router, "a").load_s is None
+        listed = servers.ask(f"{url}/models").json()["data"]
+        assert {one["id"]: one["status"]["value"] for one in listed} == {
+            "a": "loaded",
+            "b": "unloaded",
+        }
+
+
+@pytest.mark.real
+def test_a_server_that_we_start_is_recorded_and_stopped(file):
+    found = facts(ours(args="-np 2 -t 1", env={"LLAMA_ARG_TOP_K": 7}), str(file), 2048)
+    assert (found.context, found.slots, found.sampler["top_k"]) == (2048, 2, 7)
+    assert found.launch["args"] == ["-m", str(file), "-c", "4096", "-np", "2", "-t", "1"]
+    assert found.launch["env"] == {"LLAMA_ARG_TOP_K": "7"}
+    assert not running("\0".join(found.launch["args"]))
+
+
+def running(words):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [path] * (words.encode() in path.read_bytes())
+        except OSError:
+            continue
+    return found
+
+
+HOLDER = """
+import asyncio, sys
+from tests.backends.asking import backend, with_model
+async def hold(model):
+    print("loaded", flush=True)
+    await asyncio.sleep(60)
+with_model(backend("llama_server", binary=sys.argv[1]), sys.argv[2], hold)
+"""
+
+
+@pytest.mark.real
+def test_a_server_that_we_start_dies_with_us_even_under_a_wrapper(tmp_path, file):
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(f'#!/bin/sh\n"{servers.program("llama-server")}" "$@" -a "{tmp_path}"\n')
+    wrapper.chmod(0o755)
+    command = [sys.executable, "-c", HOLDER, wrapper, file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as holder:
+        assert holder.stdout.readline() == "loaded\n"
+        assert running(f"-a\0{tmp_path}")
+        holder.kill()
+    deadline = time.monotonic() + 10
+    while running(str(tmp_path)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.real
+def test_a_server_that_does_not_start_says_why(file):
+    with pytest.raises(Refusal, match="invalid argument: --no-such-flag"):
+        facts(ours(args=["--no-such-flag"]), str(file))
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "said"),
+    [
+        ("pupet.gguf", {}, "did you mean .*puppet.gguf"),
+        ("puppet.modelfile", {}, "not a GGUF file"),
+        ("puppet.gguf", {"binary": "no-such-server"}, "no program 'no-such-server'"),
+        ("puppet.gguf", {"url": "localhost:1"}, "would do nothing"),
+        ("puppet.gguf", {"env": {"HF_TOKEN": "hunter2"}}, "HF_TOKEN is a secret"),
+        ("puppet.gguf", {"args": "--api-key=hunter2"}, "--api-key is a secret"),
+        ("puppet.gguf", {"args": "'open"}, "backend.args"),
+    ],
+)
+def test_a_bad_launch_is_refused_at_planning(file, model, options, said):
+    server = backend("llama_server", **{"binary": "true"} | options)
+    with pytest.raises(BadInput, match=said) as error:
+        asyncio.run(server.identify(str(file.with_name(model))))
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_hugging_face_name_is_left_to_the_server():
+    server = backend("llama_server", binary="echo")
+    assert asyncio.run(server.identify("owner/repo-GGUF:Q4_K_M")) is None
+    with pytest.raises(Refusal, match="-hf owner/repo-GGUF:Q4_K_M -np 1 -c 4096 --host"):
+        facts(server, "owner/repo-GGUF:Q4_K_M")
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("Qwen3-30B-A3B-UD-Q4_K_XL.gguf", "Q4_K_XL"),
+        ("/m/a.iq3_xxs-00001-of-00002.gguf", "IQ3_XXS"),
+        ("gpt-oss-20b-mxfp4.gguf", "MXFP4"),
+        ("/q4_0/model.gguf", None),
+    ],
+)
+def test_a_files_name_tells_its_quantisation(name, expected):
+    assert gguf.quantisation(name, None) == expected
+
+
+def test_a_spill_shows_in_the_log_or_in_the_gpus_memory(monkeypatch):
+    def found(log, used_mb):
+        monkeypatch.setattr("matrix.plugins.backends.gpu.used_mb", lambda: used_mb)
+        return spill(log, 16 * 2**30, 32768)
+
+    fitted = "projected to use 24576 MiB of device memory\nneed to reduce device memory by 4096 MiB"
+    assert "context=14336" in found(fitted, 20480)
+    assert "8.0 of 16.0 GiB" in found("", 8192)
+    assert found("", 16000) is found("", None) is None
