@@ -28,15 +28,19 @@ def arguments(parser: ArgumentParser) -> None:
         help="also grade the stored workspaces and answers with today's oracles, as an amendment",
     )
     parser.add_argument("--sandbox", help="where the oracles run; `none` must be typed here again")
+    parser.add_argument("--trust", action="store_true", help="run an imported sweep's tasks")
 
 
 def main(args: Namespace) -> int:
     from matrix import database
     from matrix.evidence.ledger import Rescored
     from matrix.evidence.sweep import find, sweeps
+    from matrix.exchange import trust
 
     results = folders.results()
     chosen = (not args.sweep and sweeps(results)) or [find(results, args.sweep)]
+    if args.trust:
+        trust.grant(chosen[0], named=bool(args.sweep))
     complete = all([_regrade(sweep, args.sandbox) for sweep in chosen if args.oracles])  # noqa: C419
     for sweep in chosen:
         sweep.note(Rescored())
@@ -52,8 +56,12 @@ def main(args: Namespace) -> int:
 def _regrade(sweep: Sweep, sandbox: str | None) -> bool:
     import asyncio
 
+    from matrix.exchange import trust
     from matrix.review.regrade import regrade
 
+    if refusal := trust.refusal(sweep, "rescore --oracles --sweep"):
+        log.warning("%s", refusal)
+        return False
     outcome = asyncio.run(regrade(sweep, sandbox))
     summary = f"{outcome.graded} cells graded again, {len(outcome.overturned)} verdicts changed"
     print(printable("\n  ".join([f"{sweep.name}: {summary}", *sorted(outcome.overturned)[:50]])))

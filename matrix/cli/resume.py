@@ -12,12 +12,18 @@ def arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="run again the cells whose task, model digest or client version has changed",
     )
+    parser.add_argument("--local", action="store_true", help="run here, not through its launcher")
+    parser.add_argument("--trust", action="store_true", help="run what an imported sweep names")
 
 
 def main(args: Namespace) -> int:
     from matrix.cli import ending
     from matrix.evidence.sweep import find
+    from matrix.exchange import trust
     from matrix.schedule import start
 
     sweep = find(folders.results(), args.sweep)
-    return ending.see_through(start.resume(sweep, rerun=args.rerun_changed), sweep)
+    if args.trust:
+        trust.grant(sweep, named=bool(args.sweep))
+    work = start.resume(sweep, rerun=args.rerun_changed, local=args.local)
+    return ending.see_through(work, sweep)

@@ -39,6 +39,8 @@ class TextSource(FileConfigSource):
             header["package"] = "_global_"
         content = read_yaml(file)
         _lift_picks(content)
+        if isinstance(hydra := content.get("hydra"), dict) and "launcher" in hydra:
+            content["hydra.launcher"] = hydra.pop("launcher")  # composed apart, once it is picked
         try:
             return ConfigResult(self.provider, str(file), OmegaConf.create(content), header)
         except OmegaConfBaseException as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from hashlib import blake2b
+from typing import Any
 
 from msgspec import Struct
 
@@ -44,6 +45,7 @@ class Manifest(Struct, kw_only=True):
     commands: list[str]  # those that planned and extended it
     arms: list[Arm]
     tasks: dict[str, PlannedTask]
+    launcher: dict[str, Any] = {}  # Hydra's keys for it; none where it runs on this machine
 
     def cells(self) -> Iterator[Cell]:
         for arm in self.arms:

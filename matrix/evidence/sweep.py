@@ -64,9 +64,11 @@ class Sweep:
     def note(self, entry: AnyEntry) -> None:
         lines.append(self.folder / "ledger.jsonl", entry)
 
+    def ledger(self) -> list[AnyEntry]:
+        return lines.read(self.folder / "ledger.jsonl", LEDGER)
+
     def entries(self, kind: type[E]) -> list[E]:
-        ledger = lines.read(self.folder / "ledger.jsonl", LEDGER)
-        return [entry for entry in ledger if isinstance(entry, kind)]
+        return [entry for entry in self.ledger() if isinstance(entry, kind)]
 
     def kept(self, task_digest: str) -> Path:
         return self.folder / "tasks" / task_digest

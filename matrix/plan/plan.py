@@ -6,8 +6,9 @@ from math import prod
 from typing import Any
 
 from matrix import registry
-from matrix.config import files
-from matrix.config.layers import Axis, Grid, Rank, declare
+from matrix.config import files, launcher
+from matrix.config.grid import Axis, Grid, Rank
+from matrix.config.layers import declare
 from matrix.config.overrides import MAX_CELLS
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Arm
@@ -29,7 +30,7 @@ class Plan:
     arms: list[Arm]
     tasks: dict[str, Chosen]
     protocol: Protocol | None
-    hydra: dict[str, Any]
+    launcher: dict[str, Any]
     notices: list[str]
 
     @property
@@ -46,7 +47,7 @@ async def make(overrides: Sequence[str]) -> Plan:
     # One window for all kinds, so that a model is not loaded twice.
     context = max(one.task.context for some in chosen.values() for one in some)
 
-    notices: set[str] = set()
+    notices = set(declared.notices)
     planned: list[Arm] = []
     for name, grid in declared.grids.items():
         own = [one.task for one in chosen[name]]
@@ -65,7 +66,7 @@ async def make(overrides: Sequence[str]) -> Plan:
             one.task.name: one for some in chosen.values() for one in some if one.task.name in used
         },
         protocol=typed(declared.protocol, Protocol, "protocol") if declared.protocol else None,
-        hydra=declared.hydra,
+        launcher=launcher.chosen(declared.hydra),
         notices=sorted(notices),
     )
     check_cells(plan.size)

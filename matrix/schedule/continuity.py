@@ -30,9 +30,9 @@ def reconcile(
     before = {entry.arm: entry for entry in sweep.entries(Began)}
     names = {arm.id: arm.name for arm in manifest.arms}
     changed_arms = {
-        now.arm: f"{names[now.arm]}: {change}"
+        now.arm: f"{names[now.arm]}: {what}"
         for now in began
-        if now.arm in before and (change := _change(before[now.arm], now))
+        if now.arm in before and (what := change(before[now.arm], now))
     }
     if changed_tasks or changed_arms:
         _supersede(sweep, manifest, changed_tasks, changed_arms, rerun=rerun)
@@ -56,7 +56,7 @@ def freeze(sweep: Sweep, manifest: Manifest, protocol: Protocol | None) -> Proto
     return protocol
 
 
-def _change(before: Began, now: Began) -> str | None:
+def change(before: Began, now: Began) -> str | None:
     if before.model_digest != now.model_digest:
         return f"the model's digest was {before.model_digest}, and is {now.model_digest}"
     if before.client_version != now.client_version:

@@ -14,6 +14,7 @@ from matrix.measure.rows import Rows
 from matrix.plan.settings import servers
 from matrix.schedule import pool
 from matrix.schedule.batch import by_model
+from matrix.schedule.cluster.nodes import Nodes
 from matrix.schedule.locks import holding
 from matrix.schedule.policy import Policy
 from matrix.schedule.progress import Progress
@@ -31,10 +32,16 @@ def pending(sweep: Sweep, manifest: Manifest) -> list[Cell]:
 
 
 async def drive(
-    sweep: Sweep, manifest: Manifest, cells: list[Cell], tasks: Mapping[str, Task], policy: Policy
+    sweep: Sweep,
+    manifest: Manifest,
+    cells: list[Cell],
+    tasks: Mapping[str, Task],
+    policy: Policy,
+    nodes: Nodes | None = None,
 ) -> None:
+    """Here, or on a cluster's nodes, each of which then locks its own servers."""
     async with AsyncExitStack() as stack:
-        for address in _addresses(manifest, cells):
+        for address in [] if nodes else addresses(manifest, cells):
             await stack.enter_async_context(holding(address, f"the sweep {sweep.folder}"))
         progress = stack.enter_context(Progress(manifest, cells))
 
@@ -52,7 +59,7 @@ async def drive(
                 sweep.note(Skipped([cell.id for cell in decision.skip], decision.reason))
                 progress.skipped(decision.skip, decision.reason)
             tried = {one.cell: one.number for one in sweep.stored()}
-            lasted = await pool.run(by_model(manifest, decision.run, tried), site)
+            lasted = await (nodes or pool).run(by_model(manifest, decision.run, tried), site)
             handled = {cell.id for cell in (*decision.run, *decision.skip)}
             stuck = set() if lasted else _stuck(sweep, decision.run, tried)
             cells = [cell for cell in cells if cell.id not in handled and cell.arm not in stuck]
@@ -64,7 +71,7 @@ def _stuck(sweep: Sweep, cells: Sequence[Cell], tried: Mapping[str, int]) -> set
     return {cell.arm for cell in cells if now.get(cell.id) == tried.get(cell.id)}
 
 
-def _addresses(manifest: Manifest, cells: list[Cell]) -> list[str]:
+def addresses(manifest: Manifest, cells: list[Cell]) -> list[str]:
     """In one order for everybody, so that two sweeps never wait for each other."""
     busy = {cell.arm for cell in cells}
     arms = [arm.settings for arm in manifest.arms if arm.id in busy]

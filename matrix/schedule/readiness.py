@@ -22,6 +22,13 @@ from matrix.types.settings import Limits, Role, Settings
 log = logging.getLogger(__name__)
 
 
+async def check(
+    needed: Sequence[Arm], chosen: Mapping[str, Chosen], arms: Sequence[Arm]
+) -> tuple[list[Began], dict[str, PlannedTask]]:
+    """What the needed arms run on here, and the chosen tasks once they are tested."""
+    return await check_arms(needed), await check_tasks(chosen, arms)
+
+
 class Models:
     """Asks each server about each model once."""
 

@@ -11,10 +11,12 @@ from matrix import credentials, review
 from matrix.evidence.ledger import Regraded, now
 from matrix.evidence.manifest import Arm, Manifest
 from matrix.evidence.sweep import Sweep
+from matrix.exchange import trust
 from matrix.plan import arms, tasks
 from matrix.plan.plan import Plan, check_cells
 from matrix.plan.tasks import Chosen
 from matrix.schedule import continuity, driver, readiness, stopping
+from matrix.schedule.cluster.nodes import Nodes, reach
 from matrix.schedule.locks import holding
 from matrix.types.protocol import Protocol
 
@@ -28,20 +30,26 @@ def sweep_for(plan: Plan, results: Path) -> Sweep:
 async def run(plan: Plan, sweep: Sweep, command: str) -> None:
     """Start the sweep, or continue and extend it if it exists."""
     async with holding(f"the sweep {sweep.folder}", "another run"):
+        trust.require(sweep)
         manifest = sweep.manifest() if sweep.exists() else _empty()
+        manifest.launcher = plan.launcher
         if plan.protocol:
             stopping.check_amendment(sweep, plan.protocol)
         manifest.arms = _merged(manifest.arms, plan.arms)
         check_cells(sum(sum(arm.tasks.values()) for arm in manifest.arms))
         if (command := credentials.scrub(command)) not in manifest.commands:
             manifest.commands.append(command)
-        await _go_on(sweep, manifest, plan.tasks, plan.protocol, rerun=False)
+        async with reach(sweep, manifest) as nodes:
+            await _go_on(sweep, manifest, plan.tasks, plan.protocol, nodes, rerun=False)
 
 
-async def resume(sweep: Sweep, *, rerun: bool) -> None:
+async def resume(sweep: Sweep, *, rerun: bool, local: bool = False) -> None:
     async with holding(f"the sweep {sweep.folder}", "another run"):
+        trust.require(sweep)
         tasks.forget()
-        await _go_on(sweep, sweep.manifest(), {}, None, rerun=rerun)
+        manifest = sweep.manifest()
+        async with reach(sweep, manifest, local=local) as nodes:
+            await _go_on(sweep, manifest, {}, None, nodes, rerun=rerun)
 
 
 async def _go_on(
@@ -49,6 +57,7 @@ async def _go_on(
     manifest: Manifest,
     chosen: Mapping[str, Chosen],
     protocol: Protocol | None,
+    nodes: Nodes | None,
     *,
     rerun: bool,
 ) -> None:
@@ -57,7 +66,6 @@ async def _go_on(
     if busy or chosen or sweep.entries(Regraded):  # any of these may reopen a question
         busy |= {cell.arm for cell in stopping.skipped(sweep, manifest)}
     needed = [arm for arm in manifest.arms if rerun or arm.id in busy]
-    began = await readiness.check_arms(needed)
     earlier = {name: one for name, one in manifest.tasks.items() if name not in chosen}
     chosen = {
         name: Chosen(tasks.reload(name, one), one.source) for name, one in earlier.items()
@@ -67,7 +75,7 @@ async def _go_on(
         for name, one in chosen.items()
         if needed or one.task.digest != manifest.tasks[name].facts.digest
     }
-    planned = await readiness.check_tasks(fresh, manifest.arms)
+    began, planned = await (nodes or readiness).check(needed, fresh, manifest.arms)
 
     continuity.reconcile(sweep, manifest, planned, began, rerun=rerun)
     protocol = continuity.freeze(sweep, manifest, protocol)
@@ -75,7 +83,7 @@ async def _go_on(
     if cells := driver.pending(sweep, manifest):
         log.info("sweep %s: %d cells to run", sweep.name, len(cells))
         ready = {name: one.task for name, one in chosen.items()}
-        await driver.drive(sweep, manifest, cells, ready, stopping.policy(sweep, protocol))
+        await driver.drive(sweep, manifest, cells, ready, stopping.policy(sweep, protocol), nodes)
     if any("judge" in arm.settings.roles for arm in manifest.arms):
         await review.review(sweep)
 

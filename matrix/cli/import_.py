@@ -1,0 +1,35 @@
+"""Merge archives from `matrix export` into the results. Nothing in them is run."""
+
+import asyncio
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from matrix import folders
+from matrix.errors import BadInput
+from matrix.text import printable
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("archives", nargs="+", type=Path, metavar="FILE.zip")
+
+
+def main(args: Namespace) -> int:
+    from matrix import database
+    from matrix.exchange.merge import import_archive
+
+    results = folders.results()
+    if missing := [file for file in args.archives if not file.is_file()]:
+        raise BadInput(f"there is no file {missing[0]}")
+    for file in args.archives:
+        try:
+            sweep, attempts, changed = asyncio.run(import_archive(file, results))
+        except OSError as error:
+            raise BadInput(f"cannot write to {results}: {error.strerror}") from None
+        manifest = sweep.manifest()
+        origin = manifest.machine + ", simulated" * any(arm.simulated for arm in manifest.arms)
+        news = f"{attempts} new attempts" if changed else "nothing new"
+        print(printable(f"{file}: {news} in the sweep {sweep.name} (from {origin})"))
+    database.refresh(results)
+    print(printable(f"\nNext: matrix report --sweep {shlex.quote(sweep.name)}"))
+    return 0

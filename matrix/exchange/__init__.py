@@ -1,0 +1,1 @@
+"""Results that leave this machine or come from another: archives, tables and trajectories."""

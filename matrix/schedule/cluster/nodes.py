@@ -1,0 +1,170 @@
+"""The driver's side. It needs no server, client or jail: it orders, and files what comes back."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from secrets import token_hex
+
+from msgspec.structs import replace
+
+from matrix.config import launcher
+from matrix.errors import BadInput
+from matrix.evidence import journal
+from matrix.evidence.ledger import Began
+from matrix.evidence.manifest import Arm, Manifest, PlannedTask
+from matrix.evidence.sweep import Sweep, read_attempt
+from matrix.evidence.trees import remove_tree
+from matrix.measure.attempt import measure
+from matrix.plan.tasks import Chosen
+from matrix.schedule.batch import Batch
+from matrix.schedule.cluster import launch, letters
+from matrix.schedule.cluster.letters import Finished, Letter, Noted, Order, Ready, Refused, Said
+from matrix.schedule.cluster.post import POLL_S, Mailbox, Post, SharedFolder
+from matrix.schedule.worker import Site
+from matrix.text import printable
+
+log = logging.getLogger(__name__)
+
+PARTING_S = 20  # how long jobs that are told to stop are waited for
+
+
+@asynccontextmanager
+async def reach(
+    sweep: Sweep, manifest: Manifest, *, local: bool = False
+) -> AsyncIterator[Nodes | None]:
+    """The sweep's cluster, or None where it runs here. Jobs of an earlier run are ended first."""
+    for folder in _jobs(sweep).glob(f"mail-{manifest.uid}-*"):
+        left = SharedFolder(Mailbox(folder), Path())
+        left.close()
+        for letter in left.take():
+            file(letters.LETTER.decode(letter), sweep)
+        remove_tree(folder)
+    async with AsyncExitStack() as stack:
+        yield Nodes(sweep, manifest, stack) if manifest.launcher and not local else None
+
+
+class Nodes:
+    def __init__(self, sweep: Sweep, manifest: Manifest, stack: AsyncExitStack) -> None:
+        self._sweep, self._manifest, self._stack = sweep, manifest, stack
+        self._config = launcher.compose(manifest.launcher)
+        self._name = f"{launcher.GROUP}={manifest.launcher[launcher.GROUP]}"
+        self._post: Post  # once `check` has had something to ask
+
+    async def check(
+        self, needed: Sequence[Arm], chosen: Mapping[str, Chosen], arms: Sequence[Arm]
+    ) -> tuple[list[Began], dict[str, PlannedTask]]:
+        """What `readiness.check` finds on one node. Every other node is then held to it."""
+        if not needed and not chosen:
+            return [], {}
+        tasks = {name: PlannedTask(one.task.facts(), one.source) for name, one in chosen.items()}
+        manifest = replace(self._manifest, arms=list(arms), tasks=tasks)
+        mail = _jobs(self._sweep) / f"mail-{manifest.uid}-{token_hex(4)}"
+        log.info("%s: waiting for a node, to check its server, clients and tasks", self._name)
+        try:
+            opening = launch.held(launch.post_for(self._config, manifest, mail))
+            self._post = await self._stack.enter_async_context(opening)
+        except Exception as error:  # Ray's errors share no base
+            raise BadInput(f"{self._name}: {_gist(error)}") from None
+        answers: list[Letter] = []
+        order = Order(self._sweep.name, manifest, [arm.id for arm in needed])
+        losses = await self._dispatch([order], answers.append)
+        match answers:
+            case [*_, Ready(began, planned)]:
+                return began, {k: replace(v, source=tasks[k].source) for k, v in planned.items()}
+            case [*_, Refused(why)]:
+                raise BadInput(why)
+        raise BadInput(f"{self._name}: the check did not run: {losses[0]}{self._logs()}")
+
+    async def run(self, batches: Sequence[Batch], site: Site) -> bool:
+        """As `pool.run`, with a job for each batch. Returns whether every cell was run."""
+        waiting = {cell.id: cell for batch in batches for cell in batch.cells}
+
+        def receive(letter: Letter) -> None:
+            if isinstance(letter, Refused):
+                log.error("%s", letter.why)
+            elif not isinstance(letter, Finished):
+                file(letter, self._sweep)
+            # A node that was given up for lost may yet deliver what its successor has run too.
+            elif (id := letter.attempt.split(".")[0]) in waiting and file(letter, self._sweep):
+                folder = self._sweep.attempt_folder(letter.attempt)
+                rows = measure(folder.name, folder, read_attempt(folder), journal.read(folder))
+                site.report(waiting.pop(id) if letter.last else waiting[id], rows, letter.last)
+
+        began = {entry.arm: entry for entry in self._sweep.entries(Began)}
+        losses = await self._dispatch([self._order(batch, began) for batch in batches], receive)
+        for batch, loss in zip(batches, losses, strict=True):
+            if loss and (left := sum(cell.id in waiting for cell in batch.cells)):
+                job = f"the job of {batch.agent.model}"
+                log.error("%s was lost with %d cells to go: %s%s", job, left, loss, self._logs())
+        return not waiting
+
+    def _order(self, batch: Batch, began: Mapping[str, Began]) -> Order:
+        arms = [arm for arm in self._manifest.arms if arm.id in batch.arms]
+        manifest = replace(self._manifest, arms=arms, tasks=batch.tasks)
+        expected = [began[id] for id in batch.arms]
+        return Order(self._sweep.name, manifest, list(batch.arms), expected, batch)
+
+    async def _dispatch(
+        self, orders: Sequence[Order], receive: Callable[[Letter], None]
+    ) -> list[str | None]:
+        """Run the jobs, and take their letters as they come. Returns how each was lost, if so."""
+        at_once = asyncio.Semaphore(self._config.hydra.launcher.get("array_parallelism", 256))
+
+        async def job(order: Order) -> str | None:
+            async with at_once:
+                try:
+                    status = await launch.launch(self._config, order, self._post)
+                except Exception as error:  # nor do the launchers'
+                    return _gist(error)
+                return f"it ended with status {status}" if status else None
+
+        def collect() -> None:
+            for letter in map(letters.LETTER.decode, self._post.take()):
+                if isinstance(letter, Said):
+                    log.log(letter.level, "%s", letter.text)
+                else:
+                    receive(letter)
+
+        jobs = asyncio.gather(*map(job, orders))
+        try:
+            while not jobs.done():
+                collect()
+                await asyncio.wait([jobs], timeout=POLL_S)
+        except BaseException:
+            self._post.close()
+            await asyncio.wait([jobs], timeout=PARTING_S)
+            raise
+        finally:
+            collect()
+        return jobs.result()
+
+    def _logs(self) -> str:
+        return f". Its log is under {logs}" if (logs := _jobs(self._sweep)).exists() else ""
+
+
+def file(letter: Letter, sweep: Sweep) -> bool:
+    """Put a node's evidence in its place, unless that is taken. Returns whether it was."""
+    if isinstance(letter, Noted):
+        sweep.note(letter.entry)
+    elif isinstance(letter, Finished):
+        name = letter.attempt.rpartition(".")[0]
+        statuses = ("passed", "failed", "invalid", "disqualified")
+        if not any(sweep.attempt_folder(f"{name}.{status}").exists() for status in statuses):
+            remove_tree(staged := sweep.folder / "running" / name)
+            letters.unpack(letter.files, staged)
+            staged.rename(sweep.attempt_folder(letter.attempt))
+            return True
+    return False
+
+
+def _jobs(sweep: Sweep) -> Path:
+    """Beside the sweep, since the first job runs before there is one."""
+    return sweep.folder.parent / ".jobs" / sweep.name
+
+
+def _gist(error: Exception) -> str:
+    return printable(" ".join(str(error).split()))[:400].rstrip(".") or type(error).__name__
