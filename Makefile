@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-install lint bench
 
 demo: $(BIN)/matrix
 	@sh .ci/system-packages bwrap rg node npm
@@ -12,6 +12,10 @@ test: .venv/dev
 	@sh .ci/system-packages bwrap rg node npm git chromium
 	$(BIN)/python -m tests.prepare
 	tests/isolated.sh $(BIN)/pytest -n auto --dist worksteal
+
+test-install: $(BIN)/matrix
+	@sh .ci/system-packages bwrap rg node npm git
+	tests/install/run
 
 lint: .venv/dev
 	$(BIN)/ruff check .

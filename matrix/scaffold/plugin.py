@@ -4,19 +4,18 @@ import builtins
 import keyword
 import re
 from pathlib import Path
-from string import Template
 
 from matrix import registry
 from matrix.errors import BadInput
+from matrix.scaffold import templating
 
-TEMPLATES = Path(__file__).with_name("plugin_templates")
 NAME = re.compile(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*")
 LONGEST_NAME = 32
 TRY_IT = {
-    "client": "matrix doctor client=$name",
+    "client": "matrix doctor client={name}",
     "parser": "matrix list parsers",
     "metric": "matrix list metrics",
-    "backend": "matrix doctor backend=$name",
+    "backend": "matrix doctor backend={name}",
 }
 
 
@@ -33,22 +32,24 @@ def write(kind: str, name: str, *, package: bool) -> tuple[list[Path], list[str]
     }
     folder = Path(words["package"] if package else "plugins")
     test = folder / f"test_{words['module']}.py"
-    files = {folder / f"{words['module']}.py": kind, test: f"test_{kind}"}
-    files |= {folder / "pyproject.toml": "pyproject"} if package else {}
+    files = {folder / f"{words['module']}.py": f"{kind}.py", test: f"test_{kind}.py"}
+    files |= {folder / "pyproject.toml": "pyproject.toml"} if package else {}
     for file in files:
         if file.exists() or file.is_symlink():
             raise BadInput(f"{file} exists already; choose another name, or remove it")
-    if name in (shelf := registry.SHELVES[kind]):
+    shelf = registry.SHELVES[kind]
+    # One in ./plugins may be about to move into the package.
+    if name in shelf and not (package and shelf.origin(name).startswith("./")):
         raise BadInput(f"there is a {kind} {name!r} already ({shelf.origin(name)})")
     try:
         folder.mkdir(exist_ok=True)
         for file, template in files.items():
-            text = (TEMPLATES / f"{template}.txt").read_text(encoding="utf-8")
-            file.write_text(Template(text).substitute(words), encoding="utf-8")
+            text = templating.folder("plugin").get_template(f"{template}.jinja").render(words)
+            file.write_text(text, encoding="utf-8")
     except OSError as error:
         raise BadInput(f"cannot write {error.filename}: {error.strerror}") from None
     install = [f"pip install -e ./{folder}"] * package
-    return list(files), [*install, Template(TRY_IT[kind]).substitute(words), f"pytest {test}"]
+    return list(files), [*install, TRY_IT[kind].format(name=name), f"pytest {test}"]
 
 
 def _check_name(kind: str, name: str) -> None:

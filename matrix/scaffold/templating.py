@@ -18,8 +18,7 @@ def check_name(name: str) -> None:
         )
 
 
-def render(template: str, target: Path, **values: object) -> None:
-    """Write each `PATH.jinja` of a template folder to `target/PATH`, unless it comes out blank."""
+def folder(template: str) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES / template),
         undefined=jinja2.StrictUndefined,
@@ -27,6 +26,12 @@ def render(template: str, target: Path, **values: object) -> None:
         trim_blocks=True,
     )
     environment.filters["quote"] = shlex.quote
+    return environment
+
+
+def render(template: str, target: Path, **values: object) -> None:
+    """Write each `PATH.jinja` of a template folder to `target/PATH`, unless it comes out blank."""
+    environment = folder(template)
     for name in environment.list_templates(["jinja"]):
         text = environment.get_template(name).render(values)
         if text.strip():
