@@ -2,33 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 from matrix import credentials, folders
-from matrix.config import files, keys, overrides
+from matrix.config import crossing, files, keys, overrides
+from matrix.config.grid import Axis, Grid, Rank
 from matrix.errors import BadInput, unknown
-
-
-class Rank(IntEnum):
-    """Where a value came from. The higher one wins."""
-
-    BUILT_IN = 0
-    OWN_CONFIG = 1
-    EXPERIMENT = 2
-    PRESET = 3
-    AXES = 4
-    ARM = 5
-    COMMAND_LINE = 6
-
-
-@dataclass(frozen=True)
-class Axis:
-    values: list[Any]
-    rank: Rank
-
-
-Grid = dict[str, Axis]
 
 
 @dataclass(frozen=True)
@@ -39,22 +18,28 @@ class Declaration:
     sweep: str | None
     protocol: dict[str, Any]
     hydra: dict[str, Any]  # Hydra's own keys, which choose and set up a launcher
+    notices: set[str]
 
 
 def declare(lines: Sequence[str]) -> Declaration:
     typed = _typed(lines)
-    common, arms = _from_files(_single(typed, "experiment"))
+    common, arms = _from_files(_single(typed, "experiment"), typed)
     for key in [key for key in typed if key.startswith("arms.") and key.count(".") > 1]:
         _, name, inner = key.split(".", 2)
         arms.setdefault(name, {})[inner] = Axis(typed.pop(key).values, Rank.COMMAND_LINE)
 
-    grids: dict[str | None, Grid] = {name: common | arm | typed for name, arm in arms.items()}
-    # An axis that every arm replaces would never run, unless the plain grid runs too.
-    axes = [key for key, axis in common.items() if axis.rank == Rank.AXES and key not in typed]
-    if not arms or any(all(key in arm for arm in arms.values()) for key in axes):
-        grids = {None: common | typed, **grids}
-
+    notices: set[str] = set()
     whole = common | typed
+    grids = crossing.grids(common, arms, typed, notices)
+    grids = {name: crossing.placed(grid, whole, notices) for name, grid in grids.items()}
+    for name, grid in list(grids.items()):
+        if name and not arms[name].keys() <= grid.keys():
+            del grids[name]
+            notices.add(f"left out: the arm {name}")
+    if not grids:
+        raise BadInput(f"nothing to run; {'; '.join(sorted(notices))}")
+
+    whole = crossing.placed(whole, whole, notices)
     of_sweep = [key for key in whole if key.startswith(("protocol.", "hydra.", "hydra/"))]
     settled = {key: _single(whole, key) for key in [*of_sweep, "sweep"]}
     for grid in grids.values():
@@ -63,7 +48,8 @@ def declare(lines: Sequence[str]) -> Declaration:
         _check_keys(grid)
     _check_keys({key: Axis([], Rank.AXES) for key in settled if key.startswith("protocol.")})
     hydra = {key: value for key, value in settled.items() if key.startswith("hydra")}
-    return Declaration(grids, settled["sweep"], keys.nest(settled).get("protocol", {}), hydra)
+    protocol = keys.nest(settled).get("protocol", {})
+    return Declaration(grids, settled["sweep"], protocol, hydra, notices)
 
 
 def _typed(lines: Sequence[str]) -> Grid:
@@ -78,7 +64,7 @@ def _typed(lines: Sequence[str]) -> Grid:
     return grid
 
 
-def _from_files(experiment: str | None) -> tuple[Grid, dict[str, Grid]]:
+def _from_files(experiment: str | None, typed: Grid) -> tuple[Grid, dict[str, Grid]]:
     trees = [(files.compose("config", (folders.built_in("conf"),)), Rank.BUILT_IN)]
     if (own := folders.own("conf")) and (own / "config.yaml").exists():
         trees.append((files.compose("config"), Rank.OWN_CONFIG))
@@ -91,16 +77,34 @@ def _from_files(experiment: str | None) -> tuple[Grid, dict[str, Grid]]:
     arms: dict[str, Grid] = {}
     for tree, rank in trees:
         plain = dict(tree)
-        picks, axes, named = (_mapping(plain, key) for key in ("picks", "axes", "arms"))
-        hydra = _mapping(plain, "hydra")
-        params = _mapping(_mapping(hydra, "sweeper"), "params")
-        common |= _grid(picks, rank) | _grid({**plain, "hydra": hydra}, rank)
-        common |= _grid(axes, Rank.AXES)
-        for key, text in keys.flatten(params):
-            key, values = overrides.parse(f"{key}={text}")
-            common |= _axis(key, values, Rank.AXES)
-        arms |= {name: _grid(_mapping(named, name), Rank.ARM) for name in list(named)}
+        cases = _mapping(plain, "when")
+        common, named = _layer(plain, rank, common)
+        arms |= named
+        for condition in list(cases):
+            if _holds(condition, common | typed):
+                common, named = _layer(_mapping(cases, condition), rank, common)
+                arms |= {name: arms.get(name, {}) | arm for name, arm in named.items()}
     return common, arms
+
+
+def _layer(plain: dict[str, Any], rank: Rank, below: Grid) -> tuple[Grid, dict[str, Grid]]:
+    """A file's keys laid over those below, and its named arms."""
+    picks, axes, named = (_mapping(plain, key) for key in ("picks", "axes", "arms"))
+    hydra = _mapping(plain, "hydra")
+    params = _mapping(_mapping(hydra, "sweeper"), "params")
+    common = below | _grid(picks, rank) | _grid({**plain, "hydra": hydra}, rank)
+    common |= _grid(axes, Rank.AXES)
+    for key, text in keys.flatten(params):
+        key, values = overrides.parse(f"{key}={text}")
+        common |= _axis(key, values, Rank.AXES)
+    return common, {name: _grid(_mapping(named, name), Rank.ARM) for name in list(named)}
+
+
+def _holds(condition: str, grid: Grid) -> bool:
+    """`backend=a,b` holds if the sweep has no backend but these."""
+    key, values = overrides.parse(condition)
+    _check_keys({key: Axis([], Rank.AXES)})
+    return key in grid and all(value in values for value in grid[key].values)
 
 
 def _mapping(tree: dict[str, Any], key: str) -> dict[str, Any]:

@@ -9,7 +9,8 @@ import msgspec
 
 from matrix import registry
 from matrix.config import files, keys
-from matrix.config.layers import Grid, Rank, declare
+from matrix.config.grid import Grid, Rank
+from matrix.config.layers import declare
 from matrix.config.overrides import Pattern
 from matrix.errors import BadInput, unknown
 from matrix.evidence.manifest import Arm
@@ -94,7 +95,9 @@ async def _points(grid: Grid) -> AsyncIterator[Point]:
         if model and not isinstance(model, Pattern):
             yield point
             continue
-        choice = servers(points.expand(point | {"model": "any"}, {"model": grid["backend"]} | grid)["backend"])[0]
+        choice = servers(
+            points.expand(point | {"model": "any"}, {"model": grid["backend"]} | grid)["backend"]
+        )[0]
         served = await registry.backends.build(choice).models() or []
         if not model:
             known = ", ".join(served[:12] or files.options("model"))

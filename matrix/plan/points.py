@@ -9,8 +9,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from matrix import credentials, registry
 from matrix.config import files, keys
+from matrix.config.grid import Axis, Grid, Rank
 from matrix.config.keys import Flat
-from matrix.config.layers import Axis, Grid, Rank
 from matrix.config.overrides import Pattern
 from matrix.errors import BadInput, unknown
 

@@ -10,7 +10,8 @@ import msgspec
 
 from matrix import registry
 from matrix.config import files, keys
-from matrix.config.layers import Grid, declare
+from matrix.config.grid import Grid
+from matrix.config.layers import declare
 from matrix.errors import BadInput, unknown
 from matrix.evidence.manifest import PlannedTask
 from matrix.plan import points

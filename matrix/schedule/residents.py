@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
+import msgspec
+
 from matrix.evidence.sweep import Sweep
 from matrix.schedule.batch import Batch
 from matrix.schedule.rigging import Rigging
@@ -16,7 +18,7 @@ class Residents:
 
     def serve(self, batch: Batch, server: Choice | None = None) -> bool:
         """Whether the batch could start without a load: on this server, or else on any."""
-        return any(_alike(one.batch, batch) and server in (None, one.server) for one in self._idle)
+        return any(_covers(one.batch, batch) and server in (None, one.server) for one in self._idle)
 
     @asynccontextmanager
     async def rigging(self, batch: Batch, server: Choice, sweep: Sweep) -> AsyncIterator[Rigging]:
@@ -24,7 +26,7 @@ class Residents:
         rigging = Rigging(batch, server, sweep, AsyncExitStack())
         if last := next((one for one in self._idle if one.server == server), None):
             self._idle.remove(last)
-            if _alike(last.batch, batch):
+            if _covers(last.batch, batch):
                 rigging = replace(last, batch=batch)
             else:
                 await last.loads.aclose()
@@ -41,10 +43,10 @@ class Residents:
             self._idle = [one for one in self._idle if one.server in keep]
 
 
-def _alike(one: Batch, other: Batch) -> bool:
-    return (one.agent.backend, one.agent.model, one.agent.context, one.parallel) == (
-        other.agent.backend,
-        other.agent.model,
-        other.agent.context,
-        other.parallel,
-    )
+def _covers(last: Batch, batch: Batch) -> bool:
+    return _models(batch) <= _models(last)
+
+
+def _models(batch: Batch) -> set[bytes]:
+    roles = (role for arm in batch.arms.values() for role in (arm.agent, *arm.roles.values()))
+    return {msgspec.json.encode((r.backend, r.model, r.context), order="sorted") for r in roles}
