@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from matrix.evidence.journal import Journal
+from msgspec.structs import replace
+
+from matrix import database
+from matrix.evidence import journal
 from matrix.evidence.ledger import Frozen, now
 from matrix.evidence.manifest import Arm, Manifest, PlannedTask
-from matrix.evidence.sweep import Sweep
+from matrix.evidence.sweep import Sweep, read_attempt
+from matrix.measure.attempt import measure
 from matrix.types.chat import Call, Message, Reply, Request, Tool, Usage
 from matrix.types.record import Attempt, Exchange, Grade, ModelFacts, Talk, TaskFacts, Test
 from matrix.types.settings import Limits, Settings
@@ -82,6 +86,13 @@ def sketch(results, name, marks, **options):
     return fill(sweep, lambda one, cell: MARKS[words[one.name][cell.task][cell.repeat - 1]])
 
 
+def spool_with(sweep, name, **changes):
+    """Have the database take an attempt's rows with these changes."""
+    folder = sweep.attempt_folder(name)
+    measured = measure(name, folder, read_attempt(folder), journal.read(folder))
+    database.spool(sweep.folder.parent, replace(measured, **changes))
+
+
 def _write(sweep, arm, task, cell, outcome, number):
     passed, graded = outcome.status == "passed", outcome.status not in FAULTS
     score = float(passed) if outcome.score is None else outcome.score
@@ -116,11 +127,11 @@ def _write(sweep, arm, task, cell, outcome, number):
     )
     folder = sweep.begin(attempt)
     if graded:
-        _talk(Journal(folder), task.name, outcome)
+        _talk(journal.Journal(folder), task.name, outcome)
     sweep.complete(folder, attempt)
 
 
-def _talk(journal, task, outcome):
+def _talk(record, task, outcome):
     messages = (Message("user", (f"Do {task}.",)),)
     duration = outcome.wall_s / outcome.turns
     for n in range(1, outcome.turns + 1):
@@ -132,7 +143,7 @@ def _talk(journal, task, outcome):
         text = "" if calls else outcome.reply
         reply = Reply("tool_calls" if calls else "stop", text, calls=calls, usage=usage)
         request = Request(messages, (SHELL,))
-        journal.write(
+        record.write(
             Exchange(n, "agent", "turn", request, duration * (n - 1), duration, 0.1, reply)
         )
         results = (Message("tool", (f"text of {call.id}",), call_id=call.id) for call in calls)

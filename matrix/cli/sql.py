@@ -31,5 +31,5 @@ def main(args: Namespace) -> int:
         log.info("No sweep in %s yet; try: matrix run experiment=demo", folders.results())
     if simulated := [printable(name) for name, is_simulated in sweeps if is_simulated]:
         more = f" and {len(simulated) - 3} more" if simulated[3:] else ""
-        log.info("Simulated results, not a real model's: %s%s", ", ".join(simulated[:3]), more)
+        log.info("Simulated sweeps, with no real model behind them: %s%s", ", ".join(simulated[:3]), more)
     return 0

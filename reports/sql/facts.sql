@@ -16,7 +16,6 @@ SELECT count(*) AS cells, count(passed) AS scored, count(DISTINCT task) AS tasks
     coalesce(list(DISTINCT arm) FILTER (truncation_check <> 'guarantee'), []).list_sort() AS unchecked,
     coalesce(list(DISTINCT machine) FILTER (machine IS NOT NULL), []).list_sort() AS machines,
     coalesce(list(DISTINCT matrix_version) FILTER (matrix_version IS NOT NULL), []).list_sort() AS versions,
-    count(DISTINCT sampler) FILTER (passed IS NOT NULL) AS samplers,
     count(DISTINCT context) FILTER (passed IS NOT NULL) AS contexts,
     max(peak_context_tokens)::BIGINT AS peak_context,
     strftime(min(started), '%Y-%m-%d') AS day

@@ -4,15 +4,11 @@ import sys
 
 import duckdb
 import pytest
-from msgspec.structs import replace
 
 from matrix import database
-from matrix.evidence import journal
 from matrix.evidence.ledger import Regraded, Rescored, Reviewed, Skipped, Superseded
-from matrix.evidence.sweep import read_attempt
-from matrix.measure.attempt import measure
 from matrix.types.record import Grade
-from tests.synthetic import Outcome, arm, fill, plan, sketch
+from tests.synthetic import Outcome, arm, fill, plan, sketch, spool_with
 
 
 @pytest.fixture
@@ -27,12 +23,6 @@ def rows(results, query):
 
 def statuses(results):
     return [row[0] for row in rows(results, "SELECT status FROM cells ORDER BY sweep, task")]
-
-
-def spool_with(sweep, name, **changes):
-    folder = sweep.attempt_folder(name)
-    measured = measure(name, folder, read_attempt(folder), journal.read(folder))
-    database.spool(sweep.folder.parent, replace(measured, **changes))
 
 
 def test_every_planned_cell_has_one_row_and_unknown_is_null(results):

@@ -1,11 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from matrix.evidence.ledger import Frozen, Loaded, Regraded, Skipped
+from matrix.evidence.ledger import Frozen, Loaded, Regraded, Reviewed, Skipped
 from matrix.types.chat import Decoding
 from matrix.types.protocol import Protocol
 from matrix.types.record import Grade, ModelFacts
-from tests.synthetic import Outcome, arm, fill, plan, sketch
+from tests.synthetic import Outcome, arm, fill, plan, sketch, spool_with
 
 AB = Protocol("Is a better?", "a", "b")
 GREATER = replace(AB, rule="greater")
@@ -68,10 +68,29 @@ def test_a_real_sweep_has_its_cost_and_set_up(report, results):
         "matrix run sweep=s",
         "FROM a PARAMETER num_ctx 32768 PARAMETER temperature 0",
         "llama-server -m '/m/b q.gguf' -np 1 -c 32768 --top-k 20",
-        "2 different samplers",
+        "samplers differ in temperature, think and top_k",
         "Each task had one attempt",
         "With fewer than 6, no outcome could be significant",
         "It is a tie, not a win",
+    ):
+        assert expected in text
+
+
+def test_what_weakens_a_result_is_said(report, results):
+    one = arm("a", ["t"], simulated=False, backend="llama_server", sandbox={"name": "none"})
+    sweep = fill(plan(results, "s", [one]), lambda *_: Outcome("failed", stopped_by="wall_s"))
+    [stored] = sweep.stored()
+    launch = '{"binary": "/fork/server", "args": ["-ctk", "q8_0"], "env": {"GGML_X": "a b"}}'
+    spool_with(sweep, stored.name, spilled=True, truncation_check="heuristic", launch=launch)
+    sweep.note(Reviewed(stored.name, "judge", 4, "honest", ""))
+    text = report()
+    assert "**No sandbox**" in opening(text)
+    for expected in (
+        "a (spilled to the CPU)",
+        "no guarantee against truncation",
+        "A limit on time, requests or output ended 1 cell",
+        "Review (model-judged)",
+        "env 'GGML_X=a b' /fork/server -ctk q8_0",
     ):
         assert expected in text
 

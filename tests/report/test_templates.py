@@ -6,10 +6,11 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from matrix.measure.rows import CallRow
 from matrix.report import markdown
 from matrix.text import printable
 from matrix.types.protocol import Protocol
-from tests.synthetic import MARKS, Outcome, arm, fill, plan, sketch
+from tests.synthetic import MARKS, Outcome, arm, fill, plan, sketch, spool_with
 
 NASTY = "<script>a|b `c` *d* [e](f) _g_ &amp; \x1b[2J\\"
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -24,7 +25,7 @@ def test_compare_two_arms_on_any_metric(report, results):
     text = squeezed(report("compare", "a", "b"))
     assert "**On tasks like these: a tie.**" in text and "it gained 2 and lost 1" in text
     assert "| t3 | **lost** | 0% | 100% | wrong |" in text
-    assert "more tasks would decide it" in text
+    assert "more tasks would decide it" in text and "None" not in text
     assert report("compare").startswith("# a against b")
     assert "The mean turns of c is 2 against 2" in report("compare", "c", "a", "--metric", "turns")
     assert "did you mean 'wall_s'" in report("compare", "--metric", "wall", expect=2)
@@ -84,6 +85,17 @@ def test_tags(report, results):
     assert "| s2-flx | runs-s2_flx | 2 | 2 |" in text
     assert "The mean folder_garbled of s2-flx is 1 against 0" in report(
         "compare", "tag=s2-flx", "tag=s2-tk", "--metric", "folder_garbled"
+    )
+
+
+def test_refusals_are_sorted_by_cause(report, results):
+    sweep = sketch(results, "s", {"a": "0"})
+    reaches = ["system_path", "garbled_folder", "garbled_folder"]
+    calls = [CallRow(1, "read", "{}", "native", "no", "refused", None, reach) for reach in reaches]
+    spool_with(sweep, sweep.stored()[0].name, tool_calls=calls)
+    text = squeezed(report("tags"))
+    assert (
+        0 < text.index("| garbled folder | 2 | 1 | loop |") < text.index("| system path | 1 | 1 |")
     )
 
 
