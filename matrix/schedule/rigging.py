@@ -8,6 +8,7 @@ import msgspec
 
 from matrix import registry, tags
 from matrix.cell.job import Rig
+from matrix.errors import BadInput
 from matrix.evidence.ledger import Loaded
 from matrix.evidence.sweep import Sweep
 from matrix.plan.settings import servers
@@ -31,6 +32,7 @@ class Rigging:
 
     async def rigs(self) -> dict[str, Rig]:
         rigs = {id: await self._rig(settings) for id, settings in self.batch.arms.items()}
+        await self._check_room()
         agent = await self._model(self.batch.agent)
         await tags.warn(agent, {settings.tag for settings in self.batch.arms.values()})
         return rigs
@@ -62,6 +64,16 @@ class Rigging:
             self._models[key] = model
             _announce(role, model)
         return self._models[key]
+
+    async def _check_room(self) -> None:
+        """A server that cannot hold every role's model would swap them on each turn."""
+        names = {model: msgspec.json.decode(key)[1] for key, model in self._models.items()}
+        if len(names) > 1 and (gone := [names[one] for one in names if not await one.resident()]):
+            raise BadInput(
+                f"the server cannot hold {' and '.join(names.values())} at once: it unloaded "
+                f"{' and '.join(gone)}. Let it hold more models, lower a `context`, give the roles "
+                "one model, or give one its own server with roles.ROLE.backend.url"
+            )
 
     async def _prove(self, model: Model, decoding: Decoding) -> dict[str, str]:
         if decoding.pinned() and (model, decoding) not in self._ignored:

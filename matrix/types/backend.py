@@ -51,6 +51,10 @@ class Model(ABC):
     async def healthy(self) -> bool:
         return True
 
+    async def resident(self) -> bool:
+        """Whether it is still loaded. False only where the server says so."""
+        return True
+
     async def vram_mb(self) -> float | None:
         """GPU memory in use now."""
         return None

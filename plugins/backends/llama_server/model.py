@@ -12,7 +12,7 @@ from matrix import Decoding, Draft, Model, ModelFacts, Origin, Refusal, Request
 
 from .. import completions, gpu
 from ..probes import PUZZLE, Prober, effective, greedy_settings
-from .routes import Slot
+from .routes import Slot, listing
 
 if TYPE_CHECKING:
     from ..link import Link
@@ -85,6 +85,10 @@ class LlamaModel(Model):
         """The prompt that the model would see."""
         rendered = await self._link.peek("/apply-template", Rendered, self._body(request))
         return rendered.prompt if rendered else None
+
+    async def resident(self) -> bool:
+        states = (one.status for one in await listing(self._link) if one.id == self._name)
+        return not any(state and state.value == "unloaded" for state in states)
 
     async def healthy(self) -> bool:
         return await self._link.answers("/health")

@@ -117,6 +117,10 @@ class OllamaModel(Model):
         rendered = await self._link.peek("/api/chat", Rendered, body)
         return rendered.info.rendered_template if rendered else None
 
+    async def resident(self) -> bool:
+        # One that never had a window is a cloud model, which takes no room.
+        return self.facts.context is None or await self._residence.entry() is not None
+
     async def healthy(self) -> bool:
         return await self._link.answers("/api/version")
 
