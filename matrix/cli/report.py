@@ -1,4 +1,4 @@
-"""Write up a sweep: summary, compare, variance, clients, tags, or a template in ./reports."""
+"""Write up a sweep: summary, compare, variance, clients, tags, conversation, or your own."""
 
 import logging
 import sys

@@ -2,6 +2,8 @@
 
 import re
 
+from matrix.parsing.endings import ending
+
 SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
 READ_CHARS = 4000  # from the end of a message
 
@@ -19,19 +21,17 @@ REQUEST = re.compile(
     r"\?\W*$|\bplease (?:\w+ )?(?:provide|give|share|tell|specify|choose|select|send)\b"
     r"|\blet me know (?:which|what|how|your|the)\b|\bi(?: will|'ll)? need (?:you|your)\b"
 )
-COURTESY = re.compile(
-    r"\b(?:any(?:thing)?|something) (?:else|more|further|other)\b"
-    r"|\bhow (?:else )?(?:can|may) i (?:help|assist)\b"
+COURTESY = re.compile(r"\b(?:any(?:thing)?|something) (?:else|more|further|other)\b")
+YES = re.compile(
+    r"\b(?:yes|yeah|yep|i confirm|^confirm(?:ed|ing)|go ahead|(?:please|let's) proceed)\b"
 )
-YES = re.compile(r"\b(?:yes|yeah|yep|i confirm|confirmed|go ahead|(?:please|let's) proceed)\b")
 NO = re.compile(r"\b(?:no|not|never|before|if|unless)\b|n't")
 
 
 def asks(text: str) -> bool:
     """Whether the agent waits for an answer. "Anything else?" does not."""
-    return asks_to_confirm(text) or any(
-        REQUEST.search(sentence) and not COURTESY.search(sentence) for sentence in _sentences(text)
-    )
+    requests = (one for one in _sentences(text) if REQUEST.search(one) and not COURTESY.search(one))
+    return any(requests) or asks_to_confirm(text) or ending(text) == "asked"
 
 
 def asks_to_confirm(text: str) -> bool:

@@ -91,6 +91,8 @@ class Report:
             sweep=self.sweep.name,
             html=self.html,
             metric=self.metric,
+            names=self.names,
+            one_of=_one_of,
             meanings=MEANINGS,
             sql=partial(self._sql, environment, loader),
             link=self._link,
@@ -129,6 +131,12 @@ class Report:
         caption += " (simulated)" if simulated.fetchall() else ""
         self.charts[file] = draw(rows, caption=caption, **options)
         return Markup(f"![{markdown.escape(caption)}]({quote(file)})")
+
+
+def _one_of(kind: str, name: str, choices: Sequence[str]) -> str:
+    if name not in choices:
+        raise pairing.NothingToCompare(str(unknown(kind, name, choices)))
+    return name
 
 
 class Row(SimpleNamespace):

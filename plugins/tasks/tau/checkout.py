@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from shlex import quote
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 
@@ -15,6 +15,7 @@ from matrix import BadInput, Scenario
 ORIGIN = "https://github.com/sierra-research/tau-bench"
 PACKAGE = "tau_bench"
 TASKS = "tasks_test.py"
+Scenarios = Annotated[list[Scenario], msgspec.Meta(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Checkout:
         try:
             statements = ast.parse(file.read_bytes(), str(file)).body
             listed = [one.value for one in statements if isinstance(one, ast.Assign)][-1]
-            return msgspec.convert(list(map(_scenario, _literal(listed))), list[Scenario])
+            return msgspec.convert(list(map(_scenario, _literal(listed))), Scenarios)
         except (OSError, SyntaxError, ValueError, LookupError, TypeError) as error:
             raise self.damaged(f"{file} cannot be read as a list of tasks ({error})") from None
 
