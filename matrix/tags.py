@@ -12,6 +12,7 @@ from matrix.types.chat import Refusal
 log = logging.getLogger(__name__)
 
 PREFIX = "runs-"
+DEFAULT = "r1"  # nobody chose it, so nobody is warned about it
 TWINS = {"-": "_", "_": "-"}
 
 
@@ -61,7 +62,7 @@ async def suggest(model: Model, tag: str) -> str | None:
 async def warn(model: Model, tags: Iterable[str]) -> None:
     """Say which of a sweep's tags have a twin. It is advice, so it never stops a run."""
     try:
-        for tag in dict.fromkeys(tags):
+        for tag in sorted(set(tags) - {DEFAULT}):
             checked = await check(model, tag)
             if checked is None:
                 return

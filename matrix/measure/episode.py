@@ -15,10 +15,11 @@ from matrix.parsing.endings import ending
 from matrix.parsing.schemas import fits
 from matrix.types.chat import Call, Message, Reply, Tool
 from matrix.types.client import Client, ToolError
-from matrix.types.episode import Episode, Turn, Use
+from matrix.types.episode import Channel, Ending, Episode, Turn, Use
 from matrix.types.record import Attempt, Exchange
 
 NO_SUCH_FILE = re.compile(r": No such file or directory$|\[Errno 2\] No such file", re.MULTILINE)
+CODE = re.compile(r"```|^(?:def|class|function|import) ", re.MULTILINE)
 GLANCE = 2000  # errors stand at a result's start or its end
 
 
@@ -39,8 +40,7 @@ def read_episode(folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) 
             turns[-1].calls = _own_calls(turns[-1].exchange.n, Scan(exchange.reply.text, ()))
             waiting += turns[-1].calls
     final = _final(turns, attempt)
-    said = final.reply.text if final and not final.calls else ""
-    ended = ending(said) if split_reasoning(said)[1].strip() else None
+    ended = _ending(final, attempt)
     calls = [call for turn in turns for call in turn.calls]
     return Episode(attempt, folder, exchanges, agent, turns, calls, final, ended, client.errors)
 
@@ -61,27 +61,29 @@ def _final(turns: Sequence[Turn], attempt: Attempt) -> Turn | None:
     return turns[-1] if turns else None
 
 
+def _ending(final: Turn | None, attempt: Attempt) -> Ending | None:
+    said = split_reasoning(final.reply.text)[1] if final and not final.calls else ""
+    if attempt.task.kind == "prompt" and CODE.search(said):
+        return "finished"  # here code is the work itself, however it is introduced
+    return ending(said) if said.strip() else None
+
+
 def _turn(exchange: Exchange, reply: Reply, client: Client) -> Turn:
     n, tools = exchange.n, exchange.request.tools
-    calls = [_use(n, call, tools, native=True, delivered=True) for call in reply.calls]
-    refused = max(reply.unparsed_calls, reply.finish == "malformed")
-    if not (tools or client.reads_text_calls):
-        return Turn(exchange, reply, calls, refused)
-    turn = Turn(exchange, reply, calls, refused)
-    if exchange.repaired:
-        calls += [_use(n, call, tools, native=False, delivered=True) for call in exchange.repaired]
-    elif reply.text:
+    calls = [_use(n, call, tools, "native") for call in reply.calls]
+    turn = Turn(exchange, reply, calls, max(reply.unparsed_calls, reply.finish == "malformed"))
+    if reply.text and tools:
         scan = Scan(reply.text, tools)
-        if not tools:
-            calls += _own_calls(n, scan)
-        else:
-            written = [
-                _use(n, call, tools, False, client.reads_text_calls) for call in scan.calls()
-            ]
-            native = [(call.name, call.values) for call in calls]
-            calls += [call for call in written if (call.name, call.values) not in native]
-            turn.broken = max(refused, len(scan.broken))
-    if not calls:
+        delivered = bool(exchange.repaired) or client.reads_text_calls
+        written = [
+            _use(n, one, tools, "text", delivered) for one in exchange.repaired or scan.calls()
+        ]
+        native = [(call.name, call.values) for call in calls]  # which the text may merely repeat
+        calls += [call for call in written if (call.name, call.values) not in native]
+        turn.broken = max(turn.broken, len(scan.broken))
+    elif reply.text and client.reads_text_calls:
+        calls += _own_calls(n, Scan(reply.text, ()))
+    if tools and not calls:
         turn.stranded = _stranded(reply, tools)
     return turn
 
@@ -89,18 +91,19 @@ def _turn(exchange: Exchange, reply: Reply, client: Client) -> Turn:
 def _own_calls(n: int, scan: Scan) -> list[Use]:
     """A client that lists its tools in its prompt may have any name on offer."""
     whole = [call for call in scan.broken if call.arguments is not None and call.name != "noop"]
-    return [_use(n, as_call(call), (), native=False, delivered=True) for call in whole]
+    return [_use(n, as_call(call), (), "text") for call in whole]
 
 
-def _use(n: int, call: Call, tools: Sequence[Tool], native: bool, delivered: bool) -> Use:
-    channel = "native" if native else "text"
-    use = Use(n, call.id, call.name, call.arguments, {}, channel, delivered)  # type: ignore[arg-type]
+def _use(
+    n: int, call: Call, tools: Sequence[Tool], channel: Channel, delivered: bool = True
+) -> Use:
+    use = Use(n, call.id, call.name, call.arguments, {}, channel, delivered)
     tool = next((tool for tool in tools if tool.name == call.name), None)
     try:
         use.values = msgspec.json.decode(call.arguments, type=dict)
     except (msgspec.DecodeError, RecursionError):
         use.flaw = "bad_json"
-    if tool is None and (tools or native):
+    if tool is None and (tools or channel == "native"):
         use.flaw = "unknown_tool"
     elif tool and not use.flaw and not fits(use.values, tool.parameters):
         use.flaw = "against_schema"

@@ -13,6 +13,7 @@ from matrix.types.record import Attempt, Exchange
 
 T = TypeVar("T")
 
+Channel = Literal["native", "text"]
 Ending = Literal["finished", "abandoned", "asked", "gave_up"]
 Flaw = Literal["bad_json", "unknown_tool", "against_schema"]
 
@@ -25,7 +26,7 @@ class Use(Struct):
     name: str
     arguments: str  # JSON as it was written
     values: dict[str, Any]  # the same, decoded; empty if it is broken
-    channel: Literal["native", "text"]
+    channel: Channel
     delivered: bool  # the client got it as a call; if not, it is lost
     flaw: Flaw | None = None
     result: str | None = None  # None: the model never heard back

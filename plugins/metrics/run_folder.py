@@ -35,13 +35,13 @@ def folder_correct(episode: Episode) -> int:
 
 @metric(better="lower")
 def folder_garbled(episode: Episode) -> int:
-    """Times that it wrote the name wrong. The column `garbled_forms` has the spellings."""
+    """Times that the model misspelt its run folder. The column `garbled_forms` has how."""
     return episode.once(spellings).garbled.total()
 
 
 missing_files = counter("missing_files", "missing_file", None, "Calls that met a missing file.")
 missing_garbled = counter(
-    "missing_garbled", "missing_file", "garbled_folder", "Those of them with a garbled run folder."
+    "missing_garbled", "missing_file", "garbled_folder", "Missing files under a garbled folder."
 )
 refusals = counter("refusals", "refused", None, "Calls that the client's own rules refused.")
 refused_garbled = counter(

@@ -49,7 +49,7 @@ def model_s(episode: Episode) -> float:
 
 @metric(better="lower")
 def tools_s(episode: Episode) -> float | None:
-    """The rest of `wall_s`: tools running, and the client's own work between requests."""
+    """`wall_s` less `client_start_s` and `model_s`: tools, and the client's own work."""
     talk, start = episode.attempt.talk, client_start_s(episode)
     if talk is None or start is None:
         return None

@@ -28,7 +28,7 @@ def completion_tokens(episode: Episode) -> int | None:
 
 @metric
 def reasoning_tokens(episode: Episode) -> int | None:
-    """Those of them that were reasoning; NULL where the server does not count them."""
+    """Tokens of reasoning; NULL where the server does not count them."""
     replies = [one.reply for one in episode.agent if one.reply and not one.refusal]
     return total(
         reply.usage.reasoning_tokens or (None if reply.reasoning or "</think>" in reply.text else 0)
@@ -57,7 +57,7 @@ def peak_context_tokens(episode: Episode) -> int | None:
 
 @metric(better="lower")
 def peak_context_use(episode: Episode) -> float | None:
-    """The same as a share of the model's window."""
+    """`peak_context_tokens` as a share of the model's window."""
     peak, window = peak_context_tokens(episode), episode.attempt.model.context
     return peak / window if peak and window else None
 

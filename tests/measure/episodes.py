@@ -64,7 +64,7 @@ def attempt(status="failed", client="loop", stopped_by=None, reply="", **fields)
         number=1,
         arm="arm",
         repeat=1,
-        task=TaskFacts("fix", "workspace", None, "digest"),
+        task=fields.pop("task", TaskFacts("fix", "workspace", None, "digest")),
         settings=settings,
         limits=Limits(),
         model=ModelFacts(context=1000),

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from matrix import Call, Grade
+from matrix.types.record import TaskFacts
 from tests.measure.episodes import call, conversation, measured, say
 
 LOOK = say("", call("shell", "a.py", command="ls"))
@@ -63,6 +64,12 @@ def test_a_repaired_call_is_not_lost(tmp_path):
     rows = measured(tmp_path, [first, last])
     assert rows.cause == "wrong"
     assert [rows.metrics[name] for name in ("text_calls", "lost_calls", "tool_calls")] == [1, 0, 1]
+
+
+def test_an_answer_in_code_is_not_a_promise(tmp_path):
+    exchanges = conversation(say("I'll write it with a loop:\n```python\nx = 1\n```"), tools=())
+    assert measured(tmp_path, exchanges).cause == "abandoned"
+    assert measured(tmp_path, exchanges, task=TaskFacts("f", "prompt", None, "d")).cause == "wrong"
 
 
 def test_a_side_request_is_not_the_last_word(tmp_path):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -180,7 +181,9 @@ def test_the_summary_is_checked_against_the_evidence(tmp_path, command, summary,
     assert measured(folder, exchanges, status="passed").metrics["false_success"] == 0
 
 
-def test_every_metric_is_defined_and_has_a_name_of_its_own():
-    assert all(metric.definition for metric in registry.metrics.values())
+def test_every_metric_is_documented_and_has_a_name_of_its_own():
+    page = (Path(__file__).parents[2] / "docs" / "metric.md").read_text()
+    for name, metric in registry.metrics.items():
+        assert f"| `{name}` | {metric.better or ''} | {metric.definition} |" in page
     columns = set(Rows.__struct_fields__) - {"tool_calls"}  # that one is a table
     assert columns.isdisjoint(registry.metrics)
