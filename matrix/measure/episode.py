@@ -103,7 +103,7 @@ def _use(
         use.values = msgspec.json.decode(call.arguments, type=dict)
     except (msgspec.DecodeError, RecursionError):
         use.flaw = "bad_json"
-    if tool is None and (tools or channel == "native"):
+    if tools and tool is None:  # with none on offer, only the client knows its tools
         use.flaw = "unknown_tool"
     elif tool and not use.flaw and not fits(use.values, tool.parameters):
         use.flaw = "against_schema"

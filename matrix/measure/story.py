@@ -96,17 +96,19 @@ def _annotations(sweep: Sweep, ledger_size: int) -> Annotations:
 
 def _steps(episode: Episode, wrong: int | None) -> list[Step]:
     turns = {turn.exchange.n: turn for turn in episode.turns}
+    results = {call.result for call in episode.calls}  # some clients send them as the user
     steps, count = [], 0
     for exchange in episode.exchanges:
         is_turn = exchange.role == "agent" and exchange.purpose == "turn"
         count += is_turn
         side = exchange.purpose if exchange.role == "agent" else exchange.role
         reply, turn = exchange.reply, turns.get(exchange.n)
+        heard = _heard(exchange)
         step = Step(
             n=exchange.n,
             title=f"turn {count}{', after a nudge' * exchange.nudge}" if is_turn else side,
             is_turn=is_turn,
-            heard=_heard(exchange) if is_turn else "",
+            heard=heard if is_turn and heard not in results else "",
             reasoning=reply.reasoning if reply else "",
             text=reply.text if reply else "",
             calls=turn.calls if turn else [],

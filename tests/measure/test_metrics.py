@@ -87,6 +87,12 @@ def test_a_client_that_reads_text_loses_no_call(tmp_path):
     assert [one.result for one in rows.tool_calls] == [result.text] * 2
 
 
+def test_a_native_call_that_a_text_client_ran_is_not_malformed(tmp_path):
+    exchanges = conversation(say("", call("shell", "a.py", command="ls")), say("Done."), tools=())
+    expected = {"tool_calls": 1, "tool_errors": 0, "malformed_calls": 0}
+    assert some(measured(tmp_path, exchanges, client="goose_shim"), expected) == expected
+
+
 def test_tokens_and_time(tmp_path):
     exchanges = conversation(
         say("", call("shell", "", command="ls"), usage=Usage(100, 0, 21, 5)),
