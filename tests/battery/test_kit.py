@@ -235,7 +235,32 @@ def test_planted_bugs_in_node(grade):
     ],
 )
 def test_a_junit_report_must_hold_each_listed_test(grade, cases, expected):
-    oracle = {"tests.json": json.dumps({"fixed": {"": ["new"]}, "kept": {"": ["old"]}})}
+    oracle = {"tests.json": json.dumps({"fixed": {"tests": ["new"]}, "kept": {"tests": ["old"]}})}
     workspace = {"out.xml": f"<testsuite>{cases}</testsuite>"}
     result = grade("junit 'cp out.xml $JUNIT_DIR'", oracle, workspace)
     assert result == (1 - all(expected), expected)
+
+
+@pytest.mark.parametrize(
+    ("form", "report"),
+    [
+        ("go", "--- PASS: TestA (0.00s)\n    --- PASS: TestA/x (0.00s)\n--- FAIL: TestB (0.00s)"),
+        ("cargo", "test a - should panic ... ok\ntest b ... ignored\ntest result: ok."),
+        (
+            "jest",
+            '{"testResults": [{"assertionResults": [{"fullName": "a", "status": "passed"},'
+            '{"fullName": "a", "status": "failed"}]}]}',
+        ),
+        (
+            "catch",
+            '<Catch><TestCase name="a"><OverallResult success="true"/></TestCase>'
+            '<TestCase name="b"><OverallResult success="false"/></TestCase></Catch>',
+        ),
+        ("junit", '<suite><testcase name="a"/><testcase name="b"><skipped/></testcase></suite>'),
+    ],
+)
+def test_an_exercise_needs_a_reported_pass_for_each_test(grade, form, report):
+    oracle, workspace = {"files/out": report}, {"out": "forged", "planted_test.go": ""}
+    runner = f"exercise {form} 3 '[ -e planted_test.go ] || cp out $REPORTS' '*_test.go'"
+    assert grade(runner, oracle, workspace) == (1, [True, False, False])
+    assert grade(f"exercise {form} 2 true", oracle, workspace) == (1, [False, False])

@@ -26,7 +26,7 @@ def outcomes_of(command: str) -> Outcomes:
             except ElementTree.ParseError:  # the runner died while writing; its tests are missing
                 continue
             for case in cases:
-                test = case.get("classname", ""), case.get("name", "")
+                test = case.get("classname") or "tests", case.get("name", "")
                 marks = [mark for mark in case if mark.tag in ("failure", "error", "skipped")]
                 problem = "\n".join(mark.get("message") or mark.tag for mark in marks)
                 outcomes[test] = outcomes.get(test) or problem[:2000] or None

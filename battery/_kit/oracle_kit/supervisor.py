@@ -71,6 +71,8 @@ class Child:
         os.close(self.printed)
 
     def receive(self, seconds: float) -> object:
+        # A busy machine is not the agent's fault, so the time allowed grows with the load.
+        seconds *= max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1))
         deadline = time.monotonic() + seconds
         while True:
             while b"\n" in self.unread:
@@ -80,7 +82,7 @@ class Child:
             if self.messages not in self.open:
                 raise Lost(f"the process ended early\n{self.output.decode(errors='replace')}")
             if (left := deadline - time.monotonic()) <= 0:
-                raise Hung(f"no result after {seconds:g} s")
+                raise Hung(f"no result after {seconds:.0f} s")
             self._read(left)
 
     def _read(self, seconds: float) -> None:

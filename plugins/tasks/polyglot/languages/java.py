@@ -2,12 +2,15 @@
 
 import re
 import shlex
+import zipfile
 from pathlib import Path
 
 from matrix import BadInput
 
 from ..exercise import Exercise, Files
 from .language import Language
+
+GRIDS = "org/assertj/core/api/Array2DAssert.class"  # not yet in Debian 12's AssertJ
 
 
 class Java(Language):
@@ -30,8 +33,8 @@ class Java(Language):
             return
         folder = Path(jars).expanduser().resolve()
         self.jars, self.mounts = sorted(folder.glob("*.jar")), (str(folder),)
-        if not self.jars:
-            raise BadInput(f"task.jars: {folder} holds no .jar file")
+        if not self.jars or not all(map(zipfile.is_zipfile, self.jars)):
+            raise BadInput(f"task.jars: {folder} must hold .jar files, all of them whole")
 
     def command(self, exercise: Exercise) -> str:
         """Without Gradle, which wants a network and a daemon."""
@@ -57,4 +60,7 @@ class Java(Language):
         for library in re.findall(r"""\bimplementation ["'][^:]+:([^:]+):""", gradle):
             if not any(jar.name.startswith(f"{library}-") for jar in self.jars):
                 return f"it needs the library {library} in task.jars=DIR"
+        compares_grids = b".hasDimensions(" in b"".join(self.test_files(exercise).values())
+        if compares_grids and not any(zipfile.Path(jar, GRIDS).exists() for jar in self.jars):
+            return "it needs a newer AssertJ in task.jars=DIR"
         return None

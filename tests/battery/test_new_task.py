@@ -1,0 +1,121 @@
+"""`matrix new task`, from the template and from commits of a repository made here."""
+
+import json
+import subprocess
+import sysconfig
+
+import pytest
+
+BEFORE = {
+    ".gitattributes": "tests export-ignore\n",
+    "shapes/__init__.py": "",
+    "shapes/old name.py": "def area(w, h):\n    return w + h\n",
+    "unused/gone.py": "",
+    "tests/conftest.py": "import pytest\n@pytest.fixture\ndef side():\n    return 3\n",
+    "tests/test_old.py": "",
+    "tests/test_area.py": "def test_kept(side):\n    assert side == 3\n",
+}
+AFTER = {
+    "shapes/old name.py": None,
+    "unused/gone.py": None,
+    "tests/test_old.py": None,
+    "shapes/area.py": "def area(w, h):\n    return w * h\n",
+    "run.sh": "echo a file of the project\n",
+    "tests/test_area.py": BEFORE["tests/test_area.py"]
+    + """
+import os, pytest
+@pytest.mark.parametrize("h", [2, 5])
+def test_area(side, h):
+    from shapes.area import area
+    assert area(side, h) == side * h
+    assert not os.path.exists("unused") and not os.path.exists("tests/test_old.py")
+def test_needs_a_server():
+    assert False
+""",
+}
+
+
+@pytest.fixture
+def commit(user):
+    def commit(files, message="Change"):
+        for name, text in files.items():
+            path = user.write(f"repo/{name}", text or "")
+            if text is None:
+                path.unlink()
+        who = ["-c", "user.name=tests", "-c", "user.email=tests@localhost"]
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", message]):
+            subprocess.run(["git", *who, *words], cwd=user.folder / "repo", check=True)
+
+    return commit
+
+
+def new(user, revision="HEAD", *more, **options):
+    return user("new", "task", "fix", "--from-commit", revision, "--repo", "repo", *more, **options)
+
+
+def test_a_new_task_passes_its_check_and_is_never_overwritten(user):
+    user("new", "task", "mine")
+    assert "hide_the_crash" in user("check", "mine").stdout
+    prompt = user.write("battery/mine/prompt.md", "edited")
+    assert "already exists" in user("new", "task", "mine", expect=2).stderr
+    assert prompt.read_text() == "edited"
+
+
+@pytest.mark.parametrize("name", ["../out", "_kit", "a b", "", "core", "aider_polyglot"])
+def test_bad_names_write_nothing(user, name):
+    user("new", "task", name, expect=2)
+    assert not list(user.folder.iterdir())
+
+
+def test_a_commit_becomes_a_task(user, commit):
+    commit(BEFORE)
+    commit(AFTER, "Multiply {{ the }} sides\n\nSigned-off-by: tests <tests@localhost>")
+    task = user.folder / "battery/fix"
+    # With no index to install from, the folder is kept for its author to mend.
+    assert (
+        "unfinished" in new(user, expect=2, env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": ""}).stderr
+    )
+    (task / "setup.sh").unlink()
+    packages = sysconfig.get_path("purelib")
+    spec = (task / "task.yaml").read_text().partition("env:")[0]
+    spec += f"mounts: [{packages}]\nenv:\n  PYTHONPATH: {packages}\n"
+    spec += "  PYTEST_DISABLE_PLUGIN_AUTOLOAD: 1"
+    (task / "task.yaml").write_text(spec)
+
+    assert "left out 1 of the tests" in new(user).stderr
+    assert json.loads((task / "oracle/tests.json").read_text()) == {
+        "fixed": {"tests/test_area.py": ["test_area[2]", "test_area[5]"]},
+        "kept": {"tests/test_area.py": ["test_kept"]},
+    }
+    files = [path for path in (task / "workspace").rglob("*") if path.is_file()]
+    assert {str(path.relative_to(task / "workspace")): path.read_text() for path in files} == BEFORE
+    assert (task / "prompt.md").read_text().endswith("\n\nMultiply {{ the }} sides\n")
+    assert "generic:conftest" in user("check", "fix").stdout
+    assert "already exists" in new(user, expect=2).stderr
+
+
+def test_another_runner_by_its_junit_report(user, commit):
+    script = """
+    [ "$(cat value)" = 2 ] || mark='<failure/>'
+    echo "<testsuite><testcase name='two'>$mark</testcase></testsuite>" > "$JUNIT_DIR/out.xml"
+    """
+    commit({"value": "1"})
+    commit({"value": "2", "tests/all.sh": script})
+    assert "--test-command" in new(user, expect=2).stderr
+    assert "1 must start to pass" in new(user, "HEAD", "--test-command", "sh tests/all.sh").stdout
+    user("check", "fix")
+
+
+def test_commits_that_make_no_task(user, commit):
+    assert "--repo" in new(user, expect=2).stderr
+    commit(BEFORE)
+    commit({"shapes/more.py": ""})
+    commit({"tests/test_more.py": ""})
+    for revision, reason in {
+        "HEAD": "changes only tests",
+        "HEAD~1": "changes no test",
+        "HEAD~2": "has no parent",
+        "nowhere": "has no commit",
+    }.items():
+        assert reason in new(user, revision, expect=2).stderr
+    assert [path.name for path in user.folder.iterdir()] == ["repo"]
