@@ -66,7 +66,8 @@ class Gateway:
         if purpose != "turn":
             return await self._exchange(request, role, purpose, hear)
         reply = await self._exchange(request, role, purpose, hear)
-        while self._nudges < self._settings.nudges and request.tools and assist.abandons(reply):
+        acts = request.tools and self._origin.task.needs_tools
+        while acts and self._nudges < self._settings.nudges and assist.abandons(reply):
             self._count()
             self._nudges += 1
             if hear:

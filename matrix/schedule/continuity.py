@@ -7,7 +7,7 @@ from hashlib import blake2b
 import msgspec
 
 from matrix.errors import BadInput
-from matrix.evidence.ledger import Began, Frozen, Superseded
+from matrix.evidence.ledger import Began, Frozen, Regraded, Superseded
 from matrix.evidence.manifest import Manifest, PlannedTask
 from matrix.evidence.sweep import Sweep
 from matrix.types.protocol import Protocol
@@ -35,7 +35,13 @@ def reconcile(
         if now.arm in before and (what := change(before[now.arm], now))
     }
     if changed_tasks or changed_arms:
-        _supersede(sweep, manifest, changed_tasks, changed_arms, rerun=rerun)
+        mended = _regraded(sweep, manifest, tasks)
+        why = {
+            cell.id: changed_arms.get(cell.arm) or changed_tasks.get(cell.task)
+            for cell in manifest.cells()
+            if cell.arm in changed_arms or cell.id not in mended
+        }
+        _supersede(sweep, why, rerun=rerun)
     manifest.tasks |= tasks
     sweep.save(manifest)
     for entry in began:
@@ -64,10 +70,18 @@ def change(before: Began, now: Began) -> str | None:
     return None
 
 
-def _supersede(
-    sweep: Sweep, manifest: Manifest, tasks: dict[str, str], arms: dict[str, str], *, rerun: bool
-) -> None:
-    why = {cell.id: tasks.get(cell.task) or arms.get(cell.arm) for cell in manifest.cells()}
+def _regraded(sweep: Sweep, manifest: Manifest, tasks: Mapping[str, PlannedTask]) -> set[str]:
+    """The cells that today's oracle has graded, on a task that is otherwise as it was."""
+    digests = {
+        task.facts.digest
+        for name, task in tasks.items()
+        if name in manifest.tasks and task.facts.given == (manifest.tasks[name].facts.given or "")
+    }
+    graded = {entry.attempt: entry.task_digest for entry in sweep.entries(Regraded)}
+    return {cell for cell, one in sweep.standing().items() if graded.get(one.name) in digests}
+
+
+def _supersede(sweep: Sweep, why: Mapping[str, str | None], *, rerun: bool) -> None:
     scored = [one for one in sweep.standing().values() if one.status in ("passed", "failed")]
     if not (stale := {one.cell for one in scored if why.get(one.cell)}):
         return
@@ -76,6 +90,7 @@ def _supersede(
     if not rerun:
         raise BadInput(
             f"{reason}. Old and new results must not be mixed.\nTo run those {len(stale)} cells "
-            f"again: matrix resume {shlex.quote(sweep.name)} --rerun-changed"
+            f"again: matrix resume {shlex.quote(sweep.name)} --rerun-changed. "
+            "If only an oracle has changed, grade them again instead: matrix rescore --oracles"
         )
     sweep.note(Superseded([one.name for one in sweep.stored() if one.cell in stale], reason))

@@ -57,6 +57,7 @@ class TaskFacts(Struct, frozen=True):
     kind: str
     family: str | None
     digest: str  # of the prompt, the starting state and the oracle
+    given: str | None = None  # the same without the oracle: all that shapes what an agent does
 
 
 class Test(Struct, frozen=True):

@@ -81,6 +81,11 @@ class Task(ABC):
     def digest(self) -> str:
         """A hash of all that can change a result."""
 
+    @property
+    def given(self) -> str | None:
+        """A hash of what the agent is given. While it holds, a mended oracle needs no new run."""
+        return None
+
     @abstractmethod
     async def prepare(self, stage: Stage) -> Trial: ...
 
@@ -106,7 +111,7 @@ class Task(ABC):
         return {}
 
     def facts(self) -> TaskFacts:
-        return TaskFacts(self.name, self.kind, self.family, self.digest)
+        return TaskFacts(self.name, self.kind, self.family, self.digest, self.given)
 
 
 class TaskSource(Plugin):

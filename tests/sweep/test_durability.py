@@ -119,6 +119,15 @@ def test_a_changed_task_is_never_mixed_and_can_be_rerun_alone(user):
     assert user.sql("SELECT cells, passes FROM arms") == [{"cells": 2, "passes": 2}]
 
 
+@pytest.mark.parametrize(("file", "status"), [("oracle/run.sh", 0), ("prompt.md", 2)])
+def test_grading_again_settles_a_changed_oracle_but_not_a_changed_prompt(user, file, status):
+    user(*RUN, tiny.task(user))
+    user.write(f"battery/touch/{file}", "grep -q done done.txt\n")
+    user("resume", expect=2)
+    user("rescore", "--oracles", expect=None)
+    user(*RUN, "task=touch", "repeats=2", expect=status)
+
+
 def test_a_changed_client_is_never_mixed(user):
     plugin = """
 from matrix import Installed, hookimpl

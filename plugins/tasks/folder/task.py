@@ -55,6 +55,12 @@ class FolderTask(Task):
         kit = _kit_digest(self.oracle.kit) if self._uses_kit else None
         return _hash(self.spec, self.prompt, self._starting_digest, checks, kit)
 
+    @cached_property
+    def given(self) -> str:
+        spec, visible = self.spec, files.digest(self.visible.folder, scripts_cleaned=True)
+        jail = (spec.limits, spec.requires, spec.mounts, spec.env)
+        return _hash(self.prompt, self._starting_digest, jail, visible)
+
     def solution(self) -> Solution | None:
         folder = self.folder / "solution"
         return self._read_solution(folder) if folder.is_dir() else None
