@@ -27,7 +27,7 @@ def settle(tree: dict[str, Any], context: int) -> Settings:
     """`context` is the default, which the sweep's task kinds decide."""
     tree = {"context": context} | tree
     tree["tag"] = folder_name("tag", tree.get("tag"))
-    if str(tree.get("min_context")).lower() == "none":
+    if tree.get("min_context") in ("none", "None"):
         tree["min_context"] = 0
     for group in ("backend", "client", "customer", "sandbox"):
         tree[group] = _choice(group, tree.get(group, {}))
