@@ -8,7 +8,6 @@ A model is a script (see tests/puppet), or a path. A server that is not installe
 """
 
 import os
-import signal
 import socket
 import subprocess
 import time
@@ -18,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 import pytest
+from matrix.plugins.backends.llama_server.process import watched
 
 from tests import puppet
 
@@ -106,19 +106,11 @@ def _llama(home, *flags, **variables):
 @contextmanager
 def _serving(command, env, port, health):
     url, log = f"http://127.0.0.1:{port}", Path(env["HOME"], "server.log")
-    with log.open("wb") as output:
-        server = subprocess.Popen(
-            command, env=env, stdout=output, stderr=output, start_new_session=True
-        )
-    try:
+    with log.open("wb") as output, watched(command, env, output) as server:
         while not _answers(url + health):
             assert server.poll() is None, log.read_text(errors="replace")
             time.sleep(0.03)
         yield url
-    finally:
-        if server.returncode is None:
-            os.killpg(server.pid, signal.SIGKILL)  # its runners too
-            server.wait()
 
 
 def _answers(url):

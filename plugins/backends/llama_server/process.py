@@ -38,24 +38,28 @@ async def started(command: list[str], env: dict[str, str]) -> AsyncIterator[Star
     with socket.create_server(("127.0.0.1", 0)) as vacant:
         port = vacant.getsockname()[1]
     key = token_hex(16)  # so that nobody else's requests disturb the timings
-    with TemporaryFile() as log:
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", WATCHED, "sh", *command, "--host", "127.0.0.1", "--port", str(port)],
-            env=os.environ | env | {"LLAMA_API_KEY": key},
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        # Leaving the process's block closes its pipe, and waits until its memory is free.
-        with process:
-            async with connect(Address.parse("127.0.0.1", port), key, reuse=False) as link:
-                while not await link.answers("/health"):
-                    if process.poll() is not None:
-                        why = f"{command[0]} ended with status {process.returncode}"
-                        raise Refusal("rejected", f"{why}: {link.scrub(_complaint(_read(log)))}")
-                    await asyncio.sleep(0.05)
-                yield Started(link, _read(log))
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
+    env = os.environ | env | {"LLAMA_API_KEY": key}
+    with TemporaryFile() as log, watched(command, env, log) as process:
+        async with connect(Address.parse("127.0.0.1", port), key, reuse=False) as link:
+            while not await link.answers("/health"):
+                if process.poll() is not None:
+                    why = f"{command[0]} ended with status {process.returncode}"
+                    raise Refusal("rejected", f"{why}: {link.scrub(_complaint(_read(log)))}")
+                await asyncio.sleep(0.05)
+            yield Started(link, _read(log))
+
+
+def watched(command: list[str], env: dict[str, str], log: IO[bytes]) -> subprocess.Popen[bytes]:
+    """Use it in a `with`, whose end kills the process and waits until its memory is free."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", WATCHED, "sh", *command],
+        env=env,
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    )
 
 
 def _read(log: IO[bytes]) -> str:
