@@ -14,6 +14,7 @@ from msgspec import structs
 from matrix import BadInput, registry
 from tests import servers
 from tests.clients import extras
+from tests.exchange import harbor
 
 PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama-server": "llama.cpp=9222=cpu*"}
 
@@ -57,6 +58,7 @@ def steps():
         yield name, partial(install_server, name)
     yield servers.SMOL.name, download_model
     yield from extras.STEPS.items()
+    yield "Harbor", harbor.install
     for name, client in registry.clients.items():
         if not client.untested and not any(field.required for field in structs.fields(client)):
             yield name, lambda client=client: client().install()
