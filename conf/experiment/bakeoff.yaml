@@ -27,4 +27,4 @@ protocol:
 when:
   backend=sim:
     axes:
-      model: [solver, quitter, flaky, solver:b]
+      model: [solver, quitter, text-caller, solver:b]

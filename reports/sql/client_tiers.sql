@@ -9,6 +9,9 @@ WITH labelled AS (
         array_to_string([model] || [e FOR e IN extras IF shared AND e NOT SIMILAR TO '(client\.|parser|nudges).*'], ' ') AS "row",
         array_to_string([client] || [e FOR e IN extras IF shared AND e SIMILAR TO '(client\.|parser|nudges).*'], ' ') AS across
     FROM labelled
+), told AS (
+    SELECT *, if(count(*) OVER (PARTITION BY "row", across) > 1, coalesce(declared, across), across) AS heading
+    FROM placed JOIN (SELECT sweep, arm_id, declared FROM store.arms) USING (sweep, arm_id)
 )
-SELECT *, if(count(*) OVER (PARTITION BY "row", across) > 1, arm, across) AS "column"
-FROM placed ORDER BY "row", rank, rate DESC, position
+SELECT *, if(count(*) OVER (PARTITION BY "row", heading) > 1, arm, heading) AS "column"
+FROM told ORDER BY "row", rank, rate DESC, position

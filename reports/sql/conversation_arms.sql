@@ -1,5 +1,5 @@
 -- Each arm on one domain: its failures by detail, and its write audit.
-SELECT arm, count(*) AS cells, count(*) FILTER (passed) AS passes,
+SELECT arm, any_value(model) AS model, count(*) AS cells, count(*) FILTER (passed) AS passes,
     count(*) FILTER (NOT passed) AS failures,
     histogram(if(passed, 'passed', detail)) AS counts,
     count(*) FILTER (detail = 'found_and_asked') AS asked,

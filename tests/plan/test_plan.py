@@ -132,7 +132,7 @@ def test_own_config_is_laid_over_the_built_in_one(plan, user):
 
 
 def test_globs_and_interpolation(plan):
-    made = plan(*SIM, "model=glob(*er,exclude=[g*,c*])", "tag=${model}-x", "task=glob(fix_bu*)")
+    made = plan(*SIM, "model=glob(*er,exclude=[a*,g*,c*])", "tag=${model}-x", "task=glob(fix_bu*)")
     assert [arm.settings.tag for arm in made.arms] == [
         "solver-x",
         "quitter-x",

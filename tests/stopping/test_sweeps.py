@@ -1,0 +1,107 @@
+"""`protocol.stop_early` as a user meets it."""
+
+import json
+import shutil
+
+import pytest
+
+from matrix import database
+from tests import tiny
+
+SIM = ("run", "backend=sim", "client=loop", "sweep=s", "task=glob(tiny*)")
+EARLY = "protocol.stop_early=true"
+AB = ("model=solver,greeter", "protocol.subject=solver", "protocol.baseline=greeter")
+
+
+@pytest.fixture
+def user(user):
+    for number in range(16):
+        tiny.task(user, f"tiny{number}", f"Create done.txt, number {number}.")
+    return user
+
+
+def rows(user, query):
+    with database.connect(user.folder / "results") as db:
+        return db.execute(query).fetchall()
+
+
+def ran(user):
+    return set(rows(user, "SELECT model, task FROM cells WHERE passed IS NOT NULL"))
+
+
+def test_a_sweep_stops_says_so_and_can_be_extended_and_finished(user):
+    assert "12 cells skipped: solver against greeter is SUPPORTED" in user(*SIM, *AB, EARLY).stdout
+    first = ran(user)
+    assert len(first) == 20
+    assert {task for _, task in first} != {f"tiny{number}" for number in range(10)}
+    assert rows(user, "SELECT model FROM loads") == [("solver",), ("greeter",), ("solver",)]
+    assert rows(user, "SELECT verdict, tasks, missing FROM verdicts") == [("SUPPORTED", 10, 0)]
+
+    report = user("report", "--check").stdout
+    for words in ("12 of 32 cells were skipped", "biased upward", "sequential test", "p = 0.013"):
+        assert words in report
+    assert "Incomplete" not in report
+    assert "p = 0.013" in user("report", "compare").stdout
+    assert "cells to run" not in user("resume").stderr
+
+    assert "order of protocol.seed=0" in user(*SIM, *AB, EARLY, "protocol.seed=1", expect=2).stderr
+    # A stricter amendment needs one more block of both arms, and no more.
+    assert "12 skipped cells may be needed" in user(*SIM, *AB, EARLY, "protocol.margin=0.3").stderr
+    assert rows(user, "SELECT verdict, tasks FROM verdicts") == [("SUPPORTED", 15)] * 2
+
+    user(*SIM, *AB, "protocol.stop_early=false")
+    assert len(ran(user)) == 32
+    assert rows(user, "SELECT sequential FROM verdicts") == [(True,), (True,), (False,)]
+    assert "from the first cell on" in user(*SIM, *AB, EARLY, expect=2).stderr
+
+
+def test_a_resumed_sweep_runs_what_an_unbroken_one_would_have(user):
+    user(*SIM, *AB, EARLY)
+    whole = ran(user)
+    # As if it had been killed in the first block, between the two models.
+    lost = rows(user, "SELECT attempt FROM attempts ORDER BY started OFFSET 5")
+    for (attempt,) in lost:
+        shutil.rmtree(user.folder / "results/s/cells" / attempt)
+    ledger = user.folder / "results/s/ledger.jsonl"
+    lines = ledger.read_text().splitlines(keepends=True)
+    ledger.write_text("".join(one for one in lines if json.loads(one)["entry"] != "Skipped"))
+    assert rows(user, "SELECT verdict, missing FROM verdicts") == [("WITHHELD", 27)]
+    user("resume")
+    assert ran(user) == whole
+
+
+def test_one_model_loads_once_and_a_settled_tier_stands(user):
+    user(*SIM, "model=greeter", "tag=a,b", EARLY)
+    assert rows(user, "SELECT count(*) FROM loads") == [(1,)]
+    assert rows(user, "SELECT tier, cells, skipped FROM arms") == [("fails", 10, 6)] * 2
+    assert "**Tier fails:** a and b." in user("report").stdout
+
+
+def test_the_others_go_on_when_a_model_cannot_load(user):
+    user.write(
+        "plugins/full.py",
+        "from matrix import Refusal, hookimpl\n"
+        "from matrix.plugins.backends.sim import Sim\n"
+        "class Full(Sim):\n"
+        "    name = 'full'\n"
+        "    def load(self, model, context):\n"
+        "        if model == 'solver':\n"
+        "            raise Refusal('rejected', 'out of memory')\n"
+        "        return super().load(model, context)\n"
+        "@hookimpl\n"
+        "def register_backends():\n"
+        "    return [Full]\n",
+    )
+    done = user(*SIM, "backend=full", "model=solver,greeter", EARLY, expect=1)
+    assert done.stderr.count("out of memory") == 1
+    found = rows(user, "SELECT arm, tier, pending FROM arms")
+    assert found == [("greeter", "fails", 0), ("solver", None, 16)]
+
+
+@pytest.mark.parametrize(
+    ("override", "says"),
+    [("protocol.primary=wall_s", "has no bound"), ("protocol.scope=these_tasks", "leaves tasks")],
+)
+def test_what_the_test_cannot_answer_is_refused(user, override, says):
+    assert says in user(*SIM, *AB, EARLY, override, expect=2).stderr
+    assert not (user.folder / "results").exists()
