@@ -62,8 +62,8 @@ def _of_key(key: str, before: list[str]) -> Iterable[str]:
     if key in choices.KINDS:
         return _names(key)
     section, _, field = key.partition(".")
-    plugins = keys.PLUGIN_GROUPS.get(section, {})
-    shapes = [keys.SECTIONS[section]] if section in keys.SECTIONS else [*plugins.values()]
+    plugins = keys.PLUGIN_GROUPS[section].values() if section in keys.PLUGIN_GROUPS else ()
+    shapes = [keys.SECTIONS[section]] if section in keys.SECTIONS else [*plugins]
     fields = (one for shape in inspect.multi_type_info(shapes) for one in _fields(shape))
     return [value for one in fields if one.name == field for value in _spellings(one.type)]
 
