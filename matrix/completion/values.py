@@ -11,7 +11,7 @@ from msgspec import inspect
 from matrix import choices, folders, registry
 from matrix.config import keys
 
-PATIENCE_S = 1  # for a server's list of models
+PATIENCE_S = 3  # for a server's list of models
 
 
 def of_argument(action: Action, before: list[str], word: str) -> Iterable[str]:
@@ -80,10 +80,11 @@ def _served(before: list[str]) -> list[str]:
     async def ask() -> list[str]:
         arms = await chosen([word for word in before if word.startswith(("backend=", "backend."))])
         backends = [registry.backends.build(servers(arm.backend)[0]) for arm in arms]
-        return [model for backend in backends for model in await backend.models() or ()]
+        async with asyncio.timeout(PATIENCE_S):
+            return [model for backend in backends for model in await backend.models() or ()]
 
     with suppress(Exception):  # a server that is down has nothing to offer
-        return asyncio.run(asyncio.wait_for(ask(), PATIENCE_S))
+        return asyncio.run(ask())
     return []
 
 
