@@ -28,7 +28,8 @@ LAYOUTS = {
         "src/lib.rs",
         ".meta/example.rs",
         "tests/twice.rs",
-        "#[test]\nfn a() {}\n#[test]\n#[ignore]\nfn b() {}",
+        "#[test]\nfn a() {}\n#[test]\n#[ignore]\nfn b() {}\n"
+        '#[cfg(feature = "more")]\nmod more {\n#[test]\nfn c() {}\n#[test]\nfn d() {}\n}',
     ),
     "cpp": (
         "twice.h",

@@ -37,7 +37,14 @@ class Cpp(Language):
         if reason := super().obstacle(exercise):
             return reason
         if b"find_package(Boost" in exercise.visible.get("CMakeLists.txt", b""):
-            probe = [programs.find("g++").file, "-E", "-x", "c++", "-include", "boost/version.hpp"]
+            probe = [
+                str(programs.find("g++").file),
+                "-E",
+                "-x",
+                "c++",
+                "-include",
+                "boost/version.hpp",
+            ]
             if subprocess.run([*probe, "/dev/null"], capture_output=True).returncode:
                 return "install Boost's headers (Debian: libboost-date-time-dev)"
         return None

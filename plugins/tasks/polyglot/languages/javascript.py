@@ -19,7 +19,9 @@ class JavaScript(Language):
 
     def command(self, exercise: Exercise) -> str:
         jest = 'NODE_PATH="$TOOLS/node_modules" node "$TOOLS/node_modules/jest/bin/jest.js"'
-        return f"{jest} --runTestsByPath {shlex.join(self.test_files(exercise))}"
+        files = shlex.join(self.test_files(exercise))
+        # Within Jest's usual 5 s, a right answer with many threads fails on a busy machine.
+        return f"{jest} --testTimeout=60000 --runTestsByPath {files}"
 
     def tools(self, exercise: Exercise) -> Files:
         script = f"npm install --prefix . --no-audit --no-fund --ignore-scripts {self.packages}\n"

@@ -25,7 +25,6 @@ class Rust(Language):
     requires = ("cargo", "rustc", "cc")
     tests = "tests/*.rs"
     switches = ((rb"(?m)^\s*#\[ignore\b.*\]", b""),)
-    one_test = rb"#\[test\]"
     report, reporting = "cargo", '> "$REPORTS/out"'
     untrusted = (".cargo",)
 
@@ -35,8 +34,10 @@ class Rust(Language):
         return f"cargo test --offline --no-fail-fast {shlex.join(targets)}"
 
     def count(self, exercise: Exercise) -> int:
-        optional = b"".join(self.test_files(exercise).values()).count(b"#[cfg(feature")
-        return super().count(exercise) - optional
+        """Without the tests, and the closing module of tests, that a feature switches on."""
+        files = self.test_files(exercise).values()
+        text = b"".join(re.split(rb"#\[cfg\(feature.*\s*mod ", data)[0] for data in files)
+        return text.count(b"#[test]") - text.count(b"#[cfg(feature")
 
     def reference(self, exercise: Exercise) -> Files:
         manifest = exercise.files.get(".meta/Cargo-example.toml")
