@@ -14,6 +14,7 @@ from matrix.cell.fitness import unfit
 from matrix.cell.job import Job
 from matrix.cell.scene import LiveScene
 from matrix.cell.seat import Seat, WaitedLong
+from matrix.cell.vram import VramWatch
 from matrix.evidence.changes import remove_tree
 from matrix.evidence.journal import Journal
 from matrix.evidence.sweep import Sweep
@@ -54,10 +55,12 @@ async def _play(job: Job, attempt: Attempt, journal: Journal, seat: Seat) -> Att
             cleanup.push_async_callback(trial.close)
 
             blame = "client_error"
-            talk = await LiveScene(job, trial, journal, seat).talk()
+            with VramWatch(model) as vram:
+                talk = await LiveScene(job, trial, journal, seat).talk()
             seat.leave()
             _check_space(stage)
-            attempt = replace(attempt, workspace=trial.jail.workspace.inside, talk=talk)
+            workspace = trial.jail.workspace.inside
+            attempt = replace(attempt, workspace=workspace, talk=talk, peak_vram_mb=vram.peak_mb)
             attempt = _with_truncation_check(attempt, journal.exchanges)
             healthy = talk.stopped_by != "wall_s" or await model.healthy()
             if unfair := verdict.before_grading(attempt, journal.exchanges, healthy):
