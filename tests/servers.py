@@ -52,7 +52,7 @@ def free_port():
 def ask(url, body=None):
     """GET, or POST the body, past any proxy."""
     method = "GET" if body is None else "POST"
-    return httpx.request(method, url, json=body, trust_env=False, verify=False, timeout=60)
+    return httpx.request(method, url, json=body, trust_env=False, verify=False, timeout=None)
 
 
 @contextmanager

@@ -53,7 +53,7 @@ class Showing:
 def showing(name, models, home):
     if name == "ollama":
         variables = {"OLLAMA_DEBUG": "2", "OLLAMA_CONTEXT_LENGTH": str(CONTEXT)}
-        server = servers.ollama(models, HOME=str(home), **variables)
+        server = servers.ollama(models, HOME=str(home), OLLAMA_NEW_ENGINE="1", **variables)
     else:
         server = servers.llama_router(models, "-c", str(CONTEXT), LLAMA_SERVER_SLOTS_DEBUG="1")
     with server as url:

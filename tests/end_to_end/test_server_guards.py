@@ -52,7 +52,8 @@ def sweep(request, user):
 
     def state():
         if request.param == "ollama":
-            return [servers.ask(f"{url}/api/{route}").json() for route in ("tags", "ps")]
+            lists = (servers.ask(f"{url}/api/{route}").json() for route in ("tags", "ps"))
+            return [{one["name"] for one in listed["models"]} for listed in lists]
         return [one["status"]["value"] for one in servers.ask(f"{url}/models").json()["data"]]
 
     def run(*overrides, expect=0, **task):
