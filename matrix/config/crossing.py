@@ -6,6 +6,7 @@ from typing import Any
 
 from matrix.config.grid import Axis, Grid, Rank
 from matrix.config.overrides import Pattern
+from matrix.errors import BadInput
 
 PLACE = re.compile(r"([\w.]+)#([1-9]\d*)")  # model#2 is the second value of `model`
 VERDICT = ("protocol.subject", "protocol.baseline")
@@ -27,14 +28,18 @@ def grids(
     if excepted or not arms:
         plain = whole | {key: _unclaimed(key, common, arms, typed) for key in replaced}
         if all(plain[key].values for key in replaced):
-            found[None] = plain
+            found[None] = placed(plain, whole, notices)
     for name, arm in arms.items():
         own = {key: axis for key, axis in arm.items() if axis.rank == Rank.COMMAND_LINE}
         kept = {key: _kept(arm[key], typed[key]) for key in replaced} | own
         if gone := [key for key, axis in kept.items() if not axis.values]:
             notices.add(f"left out: the arm {name}, which is for another {gone[0]}")
+        elif arm.keys() <= (grid := placed(common | arm | typed | kept, whole, notices)).keys():
+            found[name] = grid
         else:
-            found[name] = common | arm | typed | kept
+            notices.add(f"left out: the arm {name}")
+    if not found:
+        raise BadInput(f"nothing to run; {'; '.join(sorted(notices))}")
     if "model" in typed and "model" not in excepted:
         _flag_twins(arms, notices)
     return found

@@ -29,17 +29,8 @@ def declare(lines: Sequence[str]) -> Declaration:
         arms.setdefault(name, {})[inner] = Axis(typed.pop(key).values, Rank.COMMAND_LINE)
 
     notices: set[str] = set()
-    whole = common | typed
     grids = crossing.grids(common, arms, typed, notices)
-    grids = {name: crossing.placed(grid, whole, notices) for name, grid in grids.items()}
-    for name, grid in list(grids.items()):
-        if name and not arms[name].keys() <= grid.keys():
-            del grids[name]
-            notices.add(f"left out: the arm {name}")
-    if not grids:
-        raise BadInput(f"nothing to run; {'; '.join(sorted(notices))}")
-
-    whole = crossing.placed(whole, whole, notices)
+    whole = crossing.placed(common | typed, common | typed, notices)
     of_sweep = [key for key in whole if key.startswith(("protocol.", "hydra.", "hydra/"))]
     settled = {key: _single(whole, key) for key in [*of_sweep, "sweep"]}
     for grid in grids.values():

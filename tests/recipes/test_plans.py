@@ -8,6 +8,7 @@ from matrix.plugins.backends.sim.actors import ACTORS
 from matrix.errors import BadInput
 from matrix.plan.plan import make
 from matrix.stats.protocol import pairs
+from tests.conversation import lookalike
 
 RECIPES = ("bakeoff", "variance", "conversation", "client_tiers", "tag_ab")
 
@@ -73,6 +74,17 @@ def test_the_conversation_studys_exceptions(plan):
     unthinking = [name for name in arms if arms[name].settings.decoding.think is False]
     assert unthinking == ["no_thinking", "partial"]
     assert arms["nudge"].settings.model == arms["confirm"].settings.model == next(iter(arms))
+
+
+def test_on_tau_bench_one_arm_is_partial_and_the_customers_meet_on_40_to_63(plan, user):
+    head, _, _ = lookalike.FILES["envs/retail/tasks_test.py"].partition("TASKS_TEST")
+    tasks = 'Task(instruction="Want nothing.", outputs=[], actions=[]),' * 115
+    files = lookalike.FILES | {"envs/retail/tasks_test.py": f"{head}TASKS_TEST = [{tasks}]"}
+    for name, text in files.items():
+        user.write(f"tau/tau_bench/{name}", text)
+    made = plan("conversation", "task=tau_retail", "task.path=tau")
+    found = [[int(task.partition("/")[2]) for task in arm.tasks] for arm in made.arms]
+    assert found == [[*range(115)]] * 3 + [[*range(30)]] + [[*range(40, 64)]] * 2
 
 
 def test_the_toolshim_has_its_interpreter_and_each_arm_thirty_runs(plan):

@@ -55,6 +55,17 @@ def test_a_sweep_stops_says_so_and_can_be_extended_and_finished(user):
     assert "from the first cell on" in user(*SIM, *AB, EARLY, expect=2).stderr
 
 
+def test_more_tasks_arms_and_repeats_reopen_only_what_they_need(user):
+    user(*SIM, *AB, EARLY, "task=glob(tiny?)", "protocol.rule=greater", "repeats=2")
+    assert len(ran(user)) == 12
+    user(*SIM, "model=solver,greeter,solver:b", "repeats=3")
+    found = rows(user, "SELECT amendment, verdict, missing FROM verdicts")
+    assert found == [(0, "SUPPORTED", 0), (1, "SUPPORTED", 0)]
+    solver, late, greeter = rows(user, "SELECT skipped, pending, tier FROM arms")
+    assert solver[:2] == greeter[:2] == (greeter[0], 0) != (0, 0)
+    assert late == (6, 0, "reliable")
+
+
 def test_a_resumed_sweep_runs_what_an_unbroken_one_would_have(user):
     user(*SIM, *AB, EARLY)
     whole = ran(user)
