@@ -1,5 +1,6 @@
 """One cell's life: prepare, talk, grade, and leave the evidence."""
 
+import asyncio
 import errno
 import logging
 import shutil
@@ -38,6 +39,9 @@ async def live(job: Job, seat: Seat, sweep: Sweep) -> tuple[Path, Attempt, list[
         remove_tree(staged)  # no request was sent
         await seat.take()
         return await live(job, seat, sweep)
+    except asyncio.CancelledError:
+        sweep.set_aside(staged)  # another server may take the cell up, under the same number
+        raise
     return sweep.complete(staged, attempt), attempt, sorted(journal.exchanges, key=lambda e: e.n)
 
 
