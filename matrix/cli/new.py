@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from matrix.errors import BadInput, unknown
-
-KINDS = ("task", "client", "parser", "metric", "backend")
+from matrix.scaffold import KINDS
 
 
 def arguments(parser: ArgumentParser) -> None:

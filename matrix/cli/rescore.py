@@ -33,9 +33,9 @@ def arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from matrix import database
+    from matrix.evidence import trust
     from matrix.evidence.ledger import Rescored
     from matrix.evidence.sweep import find, sweeps
-    from matrix.exchange import trust
 
     results = folders.results()
     chosen = (not args.sweep and sweeps(results)) or [find(results, args.sweep)]
@@ -56,7 +56,7 @@ def main(args: Namespace) -> int:
 def _regrade(sweep: Sweep, sandbox: str | None) -> bool:
     import asyncio
 
-    from matrix.exchange import trust
+    from matrix.evidence import trust
     from matrix.review.regrade import regrade
 
     if refusal := trust.refusal(sweep, "rescore --oracles --sweep"):

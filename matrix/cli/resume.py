@@ -18,8 +18,8 @@ def arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     from matrix.cli import ending
+    from matrix.evidence import trust
     from matrix.evidence.sweep import find
-    from matrix.exchange import trust
     from matrix.schedule import start
 
     sweep = find(folders.results(), args.sweep)

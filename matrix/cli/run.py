@@ -65,7 +65,8 @@ def print_plan(plan: "Plan") -> None:
 
 
 def warn_of_power(plan: "Plan") -> None:
-    from matrix.stats import power, protocol
+    from matrix.plan import power
+    from matrix.stats import protocol
 
     repeats = max(max(arm.tasks.values()) for arm in plan.arms)
     declared = len(protocol.pairs(plan.protocol, plan.arms)) if plan.protocol else 0

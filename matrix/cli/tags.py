@@ -36,9 +36,9 @@ async def _check(tags: list[str], overrides: list[str]) -> None:
     from contextlib import AsyncExitStack
 
     from matrix import registry
+    from matrix.locks import holding
     from matrix.plan.arms import settings_for
     from matrix.plan.settings import servers
-    from matrix.schedule.locks import holding
     from matrix.types.chat import Refusal
 
     arms = {(one.backend["name"], one.model): one for one in await settings_for(overrides)}

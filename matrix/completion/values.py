@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from matrix import choices, folders, registry
+from matrix import choices, folders, registry, scaffold
 from matrix.config import keys
 
 PATIENCE_S = 3  # for a server's list of models
@@ -30,9 +30,7 @@ def of_argument(action: Action, before: list[str], word: str) -> Iterable[str]:
         case "kinds":
             return choices.KINDS
         case "kind":
-            from matrix.cli.new import KINDS
-
-            return KINDS
+            return scaffold.KINDS
     return ()
 
 

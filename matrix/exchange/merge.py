@@ -14,14 +14,14 @@ import msgspec
 from msgspec.structs import replace
 
 from matrix.errors import BadInput
-from matrix.evidence import trees
+from matrix.evidence import trees, trust
 from matrix.evidence.ledger import AnyEntry, Regraded, Superseded
 from matrix.evidence.manifest import Manifest
 from matrix.evidence.sweep import Stored, Sweep, read_attempt, sweeps
-from matrix.exchange import archive, inspection, trust
+from matrix.exchange import archive, inspection
+from matrix.locks import holding
 from matrix.measure.amendments import log_file
 from matrix.plan import arms
-from matrix.schedule.locks import holding
 from matrix.text import printable
 from matrix.types.record import Attempt
 

@@ -16,10 +16,10 @@ from matrix.evidence.ledger import Reviewed
 from matrix.evidence.sweep import Sweep, read_attempt
 from matrix.gateway import upstream
 from matrix.gateway.clock import Clock
+from matrix.locks import holding
 from matrix.plan import tasks
 from matrix.plan.settings import servers
 from matrix.review import brief
-from matrix.schedule.locks import holding
 from matrix.types.backend import Model
 from matrix.types.chat import Refusal
 from matrix.types.record import Exchange

@@ -18,9 +18,9 @@ from matrix.evidence import changes, trees
 from matrix.evidence.ledger import Regraded
 from matrix.evidence.manifest import Arm
 from matrix.evidence.sweep import Sweep, read_attempt
+from matrix.locks import holding
 from matrix.measure import amendments
 from matrix.plan import tasks
-from matrix.schedule.locks import holding
 from matrix.types.sandbox import JailError, Sandbox
 from matrix.types.task import Stage, Task
 

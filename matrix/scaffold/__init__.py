@@ -1,1 +1,3 @@
 """What `matrix new` writes."""
+
+KINDS = ("task", "client", "parser", "metric", "backend")

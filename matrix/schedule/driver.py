@@ -10,12 +10,12 @@ from matrix.evidence.changes import remove_tree
 from matrix.evidence.ledger import Entry, Skipped, skips
 from matrix.evidence.manifest import Cell, Manifest
 from matrix.evidence.sweep import Sweep
+from matrix.locks import holding
 from matrix.measure.rows import Rows
 from matrix.plan.settings import servers
 from matrix.schedule import pool
 from matrix.schedule.batch import by_model
 from matrix.schedule.cluster.nodes import Nodes
-from matrix.schedule.locks import holding
 from matrix.schedule.policy import Policy
 from matrix.schedule.progress import Progress
 from matrix.schedule.worker import Site

@@ -8,16 +8,16 @@ from pathlib import Path
 from secrets import token_hex
 
 from matrix import credentials, review
+from matrix.evidence import trust
 from matrix.evidence.ledger import Regraded, now
 from matrix.evidence.manifest import Arm, Manifest
 from matrix.evidence.sweep import Sweep
-from matrix.exchange import trust
+from matrix.locks import holding
 from matrix.plan import arms, tasks
 from matrix.plan.plan import Plan, check_cells
 from matrix.plan.tasks import Chosen
 from matrix.schedule import continuity, driver, readiness, stopping
 from matrix.schedule.cluster.nodes import Nodes, reach
-from matrix.schedule.locks import holding
 from matrix.types.protocol import Protocol
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from matrix.stats import power
+from matrix.plan import power
 from matrix.types.protocol import Comparison, Protocol
 
 

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 from pytest import approx
 
-from matrix.stats import power
+from matrix.plan import power
 from matrix.types.protocol import Comparison, Protocol
 from tests.stopping.simulation import STOPPING, passes, simulate
 

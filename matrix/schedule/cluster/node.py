@@ -22,6 +22,7 @@ from matrix.evidence.ledger import AnyEntry
 from matrix.evidence.manifest import Cell
 from matrix.evidence.sweep import Sweep
 from matrix.evidence.trees import remove_tree
+from matrix.locks import holding
 from matrix.measure.rows import Rows
 from matrix.plan import tasks
 from matrix.plan.tasks import Chosen
@@ -29,7 +30,6 @@ from matrix.schedule import continuity, driver, pool, readiness
 from matrix.schedule.batch import Batch
 from matrix.schedule.cluster.letters import Finished, Noted, Order, Ready, Refused, Said, pack
 from matrix.schedule.cluster.post import Mailbox
-from matrix.schedule.locks import holding
 from matrix.schedule.worker import Site
 
 
