@@ -8,13 +8,20 @@ from tests import faulty, tiny
 from tests.sweep.test_durability import until
 
 PLUGIN = """
-import os
+import glob, os, time
 from matrix import hookimpl
 from matrix.plugins.backends.sim import Sim
 
 class Mine(Sim):
     name = "mine"
     drifts: bool = False
+    together: bool = False  # neither model starts before the other
+
+    def load(self, model, context):
+        open(f"{model}.loading", "w").close()
+        while self.together and len(glob.glob("*.loading")) < 2:
+            time.sleep(0.05)
+        return super().load(model, context)
 
     async def identify(self, model):
         return f"process {os.getpid()}" if self.drifts else await super().identify(model)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.cluster import nodes, sweeps
 from tests.cluster.sweeps import SLOWLY, finished
+from tests.servers import free_port
 
 # The driver has no bubblewrap.
 DRIVER = nodes.ENV | {"PATH": "/nowhere"}
@@ -34,3 +35,10 @@ def test_two_nodes_with_one_killed(user, tmp_path_factory):
         assert {*finished(user).values()} == {"head", "far"}
         sweeps.assert_as_local(user)
         sweeps.assert_secrets_arrive_and_leave_no_trace(user, ray.overrides, DRIVER, ray.folder)
+
+
+def test_a_head_that_is_down_is_bad_input(user):
+    address = f"hydra.launcher.ray.init.address=127.0.0.1:{free_port()}"
+    said = user(*sweeps.command(user), "hydra/launcher=ray", address, expect=2).stderr
+    assert "no Ray head answers" in said
+    assert not (user.folder / "results").exists()

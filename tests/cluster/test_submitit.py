@@ -18,7 +18,7 @@ def parent(pid):
 
 
 def test_a_killed_job_costs_only_its_own_cells_and_a_preempted_one_goes_on(user):
-    run = (*sweeps.command(user), *SLOWLY, LOCAL)
+    run = (*sweeps.command(user), *SLOWLY, "backend.together=true", LOCAL)
 
     def both_have_delivered():
         ledger = user.folder / "results/s/ledger.jsonl"

@@ -101,7 +101,8 @@ def test_results_of_a_changed_task_replace_the_old_and_never_mix(user, other):
     assert "the task touch differs here and there" in said
 
 
-def test_nothing_that_it_names_runs_until_it_is_trusted(origin, user):
+def test_nothing_that_it_names_runs_until_it_is_trusted(origin, user, monkeypatch):
+    monkeypatch.setenv("MATRIX_CACHE", str(user.folder / "cache"))  # a setup runs only once
     ran = user.folder / "ran"
     program = user.write("program", f"#!/bin/sh\ntouch {ran}\n")
     program.chmod(0o755)

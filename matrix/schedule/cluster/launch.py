@@ -70,7 +70,8 @@ async def held(context: AbstractContextManager[T]) -> AsyncIterator[T]:
     entered.set_running_or_notify_cancel()
     left, arrival = in_thread(hold), asyncio.wrap_future(entered)
     try:
-        await asyncio.wait([left, arrival], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [left, arrival]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if left.done():
             left.result()
         yield arrival.result()

@@ -1,6 +1,8 @@
 """The post under Ray, with no shared file system: an actor on the driver's node holds it."""
 
 import os
+import re
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -65,6 +67,7 @@ class RayPost(Post):
         """Connects to Ray, since Hydra's launcher cannot join a running cluster by itself."""
         luggage, ours = _luggage(manifest), not ray.is_initialized()
         if ours:
+            _knock(init.get("address") or os.environ.get("RAY_ADDRESS", ""))
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
             ray.init(**{"logging_level": "error", "include_dashboard": False, **init})
         try:
@@ -77,7 +80,7 @@ class RayPost(Post):
                 ray.shutdown()
 
     def take(self) -> Iterator[bytes]:
-        return iter(ray.get(self.office.take.remote()))
+        yield from ray.get(self.office.take.remote())
 
     def close(self) -> None:
         ray.get(self.office.close.remote())
@@ -100,6 +103,15 @@ class RayPost(Post):
         for receipt in receipts:
             (desk.mailbox.folder / f"{receipt}.sent").unlink()
         return wanted
+
+
+def _knock(address: str) -> None:
+    """Ray would try a head that is down for many minutes."""
+    if place := re.fullmatch(r"(?:ray://)?\[?(.+?)\]?:(\d+)", address):
+        try:
+            socket.create_connection((place[1], int(place[2])), timeout=10).close()
+        except OSError as error:
+            raise BadInput(f"no Ray head answers at {address}: {error}") from None
 
 
 def _luggage(manifest: Manifest) -> Luggage:
