@@ -28,7 +28,7 @@ def _offered(before: list[str], word: str) -> Iterable[str]:
         return ("--help", "--version") if word.startswith("-") else cli.COMMANDS
     if before[0] not in cli.COMMANDS:
         return ()
-    from matrix.completion import values
+    from matrix.cli.completion import values
 
     parser = cli.parser_of(before[0])
     shown = [action for action in parser._actions if action.help != SUPPRESS]
