@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from matrix import cli
-from matrix.completion import complete
+from matrix.cli.completion.words import complete
 
 
 @pytest.mark.parametrize(
