@@ -1,11 +1,13 @@
 """Query the results of every sweep, also while one runs. SHOW TABLES lists the views."""
 
 import logging
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 
 from matrix import database, folders
 from matrix.database import formats
+from matrix.errors import BadInput
 from matrix.text import printable
 
 log = logging.getLogger(__name__)
@@ -21,7 +23,11 @@ def arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     from matrix.database.query import ask
 
-    query = sys.stdin.read().removeprefix("\ufeff") if args.query == "-" else args.query
+    typed = sys.stdin.buffer.read() if args.query == "-" else os.fsencode(args.query)
+    try:
+        query = typed.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput("the query is not UTF-8 text") from None
     with database.connect(folders.results()) as db:
         answer = ask(db, query)
         sweeps = ask(db, "SELECT sweep, simulated FROM sweeps ORDER BY created DESC").rows
@@ -31,5 +37,7 @@ def main(args: Namespace) -> int:
         log.info("No sweep in %s yet; try: matrix run experiment=demo", folders.results())
     if simulated := [printable(name) for name, is_simulated in sweeps if is_simulated]:
         more = f" and {len(simulated) - 3} more" if simulated[3:] else ""
-        log.info("Simulated sweeps, with no real model behind them: %s%s", ", ".join(simulated[:3]), more)
+        log.info(
+            "Simulated sweeps, with no real model behind them: %s%s", ", ".join(simulated[:3]), more
+        )
     return 0

@@ -20,6 +20,9 @@ def _if_known(
 
 @_if_known
 def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if 0 < round(share, 9) < 1:
+        share = min(max(share, 0.001), 0.999)
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
@@ -55,6 +58,8 @@ def change(value: float, metric: str) -> str:
 
 @_if_known
 def p_value(value: float) -> str:
+    if value < 0.05:
+        value = min(value, 0.049)  # or it would be rounded to the level that it is under
     return "< 0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
 
 

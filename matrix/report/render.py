@@ -23,6 +23,7 @@ from matrix.report import charts, figures, markdown, pairing
 from matrix.stats.protocol import criterion
 
 SUFFIXES = (".j2", ".jinja", ".jinja2", ".md")
+MOST_NAMES = {"compare": 2, "conversation": 1}
 FILTERS: dict[str, Callable[..., object]] = {
     "table": markdown.table,
     "fence": markdown.fence,
@@ -58,6 +59,7 @@ class Report:
 
     def render(self, name: str) -> str:
         template = find(name)
+        self._refuse_unused(template)
         if not ask(self.db, "FROM sweeps WHERE sweep = $s", {"s": self.sweep.name}).rows:
             raise BadInput(f"there is nothing to report until {self.sweep.folder} is mended")
         environment = self._environment(template.parent)
@@ -72,6 +74,18 @@ class Report:
             places = [one for one in frames if one.filename.endswith(SUFFIXES)]
             place = f"{places[-1].filename}, line {places[-1].lineno}" if places else template
             raise BadInput(f"{place}: {error}") from None
+
+    def _refuse_unused(self, template: Path) -> None:
+        """Or `matrix report summary OLD --check` would judge the latest sweep."""
+        if template.parent != folders.built_in("reports"):
+            return
+        name = template.name.partition(".")[0]
+        if len(self.names) > MOST_NAMES.get(name, 0):
+            raise BadInput(
+                f"the report {name} has no use for {self.names[-1]!r}; --sweep NAME picks one sweep"
+            )
+        if self.metric and name != "compare":
+            raise BadInput(f"--metric is for the report compare, not {name}")
 
     def _environment(self, beside: Path) -> Environment:
         loader = FileSystemLoader([*folders.searched("reports")], encoding="utf-8-sig")

@@ -1,14 +1,17 @@
 """A new folder in the user's battery."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from matrix import registry
+from matrix import folders, registry
 from matrix.config import files
 from matrix.errors import BadInput
 from matrix.scaffold.templating import check_name, render
+
+log = logging.getLogger(__name__)
 
 BATTERY = Path("battery")
 
@@ -37,3 +40,5 @@ def drafting(name: str) -> Iterator[Path]:
             draft.rename(target)
     except OSError as error:
         raise BadInput(f"cannot write {target}: {error}") from None
+    if (folders.built_in("battery") / name).is_dir():
+        log.warning("%s now stands in for the built-in task %s, in its suite too", target, name)

@@ -13,6 +13,9 @@ WITH families AS (
         row_number() OVER (PARTITION BY sweep, family ORDER BY rate DESC, score DESC, wall_s, arm) AS place
     FROM per_arm JOIN families USING (sweep, family) JOIN store.sweeps USING (sweep)
     WHERE done = len(tasks)
+), incomplete AS (
+    SELECT sweep, family, list(arm ORDER BY arm) AS left_out
+    FROM per_arm JOIN families USING (sweep, family) WHERE done < len(tasks) GROUP BY ALL
 ), rivals AS (
     SELECT {sweep: sweep, family: family, arm: other.arm} AS pair, sweep, best.arm_id AS subject,
         sweep AS baseline_sweep, other.arm_id AS baseline, 'passed' AS metric, best.tasks, 0 AS shift
@@ -29,6 +32,6 @@ WITH families AS (
 )
 SELECT sweep, family, top.done AS tasks, if(top.rate > 0, top.arm, NULL) AS best, top.rate AS best_rate,
     top.wall_s AS best_s, ties, if(top.rate > 0, quick.arm, NULL) AS cheapest,
-    quick.rate AS cheapest_rate, quick.wall_s AS cheapest_s,
+    quick.rate AS cheapest_rate, quick.wall_s AS cheapest_s, coalesce(left_out, []) AS left_out,
     top.simulated OR quick.simulated AS simulated
-FROM chosen ORDER BY sweep, family;
+FROM chosen LEFT JOIN incomplete USING (sweep, family) ORDER BY sweep, family;

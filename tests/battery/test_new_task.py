@@ -59,6 +59,7 @@ def test_a_new_task_passes_its_check_and_is_never_overwritten(user):
     prompt = user.write("battery/mine/prompt.md", "edited")
     assert "already exists" in user("new", "task", "mine", expect=2).stderr
     assert prompt.read_text() == "edited"
+    assert "stands in for the built-in task" in user("new", "task", "fix_bug").stderr
 
 
 @pytest.mark.parametrize("name", ["../out", "_kit", "a b", "", "core", "aider_polyglot"])

@@ -94,3 +94,7 @@ def test_a_table_is_aligned_and_cut_only_on_a_terminal(monkeypatch):
     *_, cut, wide = terminal.getvalue().splitlines()
     assert "…" in cut and len(cut) <= 40
     assert wide.endswith("0.1235") and len(wide) + 2 == len(cut)
+
+
+def test_a_query_that_is_not_text_is_refused(user):
+    assert "not UTF-8" in user("sql", "SELECT '\udce9'", expect=2).stderr

@@ -22,6 +22,8 @@ def opening(text):
         ({"a": "1111 1111", "b": "0000 0000"}, "**a wins on these very tasks.**"),
         ({"a": "1 1 1", "b": "1 1 1", "c": "0 1 0"}, "b did as well. c passed less"),
         ({"a": "1 " * 6, "b": "0 " * 6, "c": "d " * 6}, "**No winner yet.**"),
+        ({"a": "1 0 0", "b": "1 1 -"}, "b passed more where both ran, but lacks some tasks."),
+        ({"a": "111 111", "b": "111 111", "c": "000 000"}, "very tasks, a is ahead of c."),
         ({"a": "0 0", "b": "0 0"}, "**No winner.** No arm passed any task."),
         ({"a": "1 .", "b": "i 1"}, "**No verdict.** No arm has a result on every task"),
         ({"a": ". .", "b": ". ."}, "**No verdict yet.**"),
@@ -31,6 +33,18 @@ def opening(text):
 def test_the_verdict_in_a_sentence(report, results, marks, headline):
     sketch(results, "s", marks)
     assert headline in opening(report())
+
+
+@pytest.mark.parametrize(
+    ("declared", "words"),
+    [
+        ({"scope": "these_tasks"}, "That is on these very tasks, going by the repeats"),
+        ({"margin": -0.1}, "a is no worse, or worse by less than 10 points, and p tests that."),
+    ],
+)
+def test_a_verdict_says_what_was_claimed(report, results, declared, words):
+    sketch(results, "s", {"a": "111 111", "b": "000 000"}, protocol=replace(AB, **declared))
+    assert words in opening(report())
 
 
 def test_it_opens_with_what_is_missing_and_that_it_is_simulated(report, results):
@@ -149,3 +163,4 @@ def test_kinds_are_never_pooled_unseen(report, results):
     sketch(results, "s", {"a": "1 0", "b": "0 1"}, kinds={"t2": "prompt"})
     text = report()
     assert "### On prompt tasks" in text and "### On workspace tasks" in text
+    assert "**Kinds together.**" in report("compare")

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from matrix.measure.rows import CallRow
-from matrix.report import markdown
+from matrix.report import figures, markdown
 from matrix.text import printable
 from matrix.types.protocol import Protocol
 from tests.synthetic import MARKS, Outcome, arm, fill, plan, sketch, spool_with
@@ -67,7 +67,7 @@ def test_clients(report, results):
     ]
     fill(plan(results, "s", arms), lambda arm, _: MARKS["0" if arm.name == "texty/pi" else "1"])
     text = squeezed(report("clients"))
-    assert "**The client decides the tier of texty.**" in text
+    assert "**The tier of texty differs by client**, though not every one" in text
     assert "| texty | 0/1 fails? | 1/1 reliable? |" in text
     assert "| pi | 1,100 | 1,100 | 1,100 |" in text
 
@@ -116,6 +116,17 @@ def test_names_stay_text_in_every_report_and_chart(report, results, tmp_path):
     for chart in charts:
         assert f"]({chart.name})" in (tmp_path / "out dir/summary.md").read_text()
         assert any("<script>a|b" in text for text in ElementTree.parse(chart).getroot().itertext())
+
+
+def test_rounding_never_crosses_a_line():
+    shares = [0, 1 / 5000, 4999 / 5000, 1]
+    assert list(map(figures.percent, shares)) == ["0%", "0.1%", "99.9%", "100%"]
+    assert list(map(figures.p_value, [0.0499, 0.05])) == ["0.049", "0.050"]
+
+
+def test_routing_names_the_arms_that_it_left_out(report, results):
+    sketch(results, "s", {"a": "10 00", "b": "11 .."})
+    assert "| workspace | 2 | a | 25% | 10 s | b |" in squeezed(report("variance"))
 
 
 def test_any_text_survives_markdown():
@@ -167,6 +178,8 @@ def test_bad_input(report, results):
     assert "did you mean 'summary'" in report("sumary", expect=2)
     assert "unknown sweep" in report("--sweep", "t", expect=2)
     assert "cannot write" in report("-o", "results", expect=2)
+    assert "no use for 's'; --sweep" in report("summary", "s", "--check", expect=2)
+    assert "--metric is for the report compare" in report("--metric", "score", expect=2)
     assert "has one arm" in report("compare", expect=2)
     (sweep.folder / "ledger.jsonl").write_text("{}\n")
     assert "until" in report(expect=2)

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from msgspec.structs import replace
 from pytest import approx
@@ -79,6 +81,7 @@ def test_a_tie_breaker_recommends_but_never_promotes(tmp_path, sql):
 
 def test_amendments_leave_the_original_verdict(tmp_path, sql):
     sweep = sketch(tmp_path, "s", {"a": "1 1 1", "b": "0 0 0"}, protocol=AB)
+    time.sleep(0.002)  # times are kept to the millisecond
     sweep.note(Frozen(GREATER, "2"))
     manifest = sweep.manifest()
     for task in ("x", "y", "z"):
