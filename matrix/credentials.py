@@ -4,7 +4,7 @@ import os
 import re
 from hashlib import blake2b
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 
 def hide(url: str) -> str:
@@ -27,17 +27,20 @@ def for_url(url: str) -> tuple[str, str] | None:
 
 
 def variable(url: str) -> str:
-    server = urlsplit(url if "://" in url else f"//{url}").netloc.lower()
+    server = re.split("[/?#]", url.split("://", 1)[-1])[0].lower()
     return f"MATRIX_LOGIN_{blake2b(server.encode(), digest_size=4).hexdigest().upper()}"
 
 
-def hide_all(value: Any) -> Any:
-    """The same for a config value: one URL, or a list of them."""
+def hide_all(value: Any, key: str = "") -> Any:
+    """The same for each `url` in a config value. One with a `${...}` waits until it is resolved."""
+    if isinstance(value, dict):
+        return {inner: hide_all(one, str(inner)) for inner, one in value.items()}
     if isinstance(value, list):
-        return [hide_all(url) for url in value]
-    return hide(value) if isinstance(value, str) else value
+        return [hide_all(one, key) for one in value]
+    is_url = key.rpartition(".")[2] == "url" and isinstance(value, str)
+    return hide(value) if is_url and "${" not in value else value
 
 
 def scrub(text: str) -> str:
     """A command line without the credentials of its URLs."""
-    return re.sub(r"(://|url=\[?)[^/\s]*@", r"\1", text)
+    return re.sub(r"(://|url[=:]\[?)((?!://)\S)*@", r"\1", text)

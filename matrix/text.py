@@ -1,6 +1,7 @@
 """Text as people save it, and text as a terminal may safely show it."""
 
 import re
+from math import isfinite
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
 
@@ -12,6 +13,8 @@ from matrix.errors import BadInput
 T = TypeVar("T")
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)")  # as Hydra and YAML spell it, but not JSON
+NOT_A_NUMBER = re.compile(r"Expected `(?:int|float)[^`]*`, got `str` - at `\$\.(\w+)`")
 
 
 class SpellingLoader(yaml.SafeLoader):
@@ -22,6 +25,18 @@ class SpellingLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """PyYAML would keep the last of two equal keys, and drop the other in silence."""
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"`{key.value}` is set twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return node
+
 
 def read_text(path: Path) -> str:
     """A file that a user wrote, without its BOM or carriage returns."""
@@ -29,6 +44,8 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (PermissionError, IsADirectoryError) as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -47,9 +64,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
 def typed(data: Any, shape: type[T], where: str = "") -> T:
     """Give text from YAML or the command line the types that `shape` declares."""
     try:
-        return msgspec.convert(data, shape, strict=False)
+        found = msgspec.convert(data, shape, strict=False)
     except msgspec.ValidationError as error:
+        if (field := NOT_A_NUMBER.fullmatch(str(error))) and NUMBER.fullmatch(data[field[1]]):
+            return typed(data | {field[1]: float(data[field[1]])}, shape, where)
         raise BadInput(f"{where}: {_explained(error, shape)}") from None
+    for name in getattr(found, "__struct_fields__", ()):
+        value = getattr(found, name)
+        if isinstance(value, float) and not isfinite(value):  # JSON would store it as null
+            raise BadInput(f"{where}: `{name}` must be a finite number, not {value}")
+    return found
 
 
 def _explained(error: msgspec.ValidationError, shape: object) -> str:

@@ -1,15 +1,16 @@
 """How `run` and `resume` end: a summary, the next command to type, and the exit status."""
 
 import asyncio
+import io
 import logging
 import shlex
 import signal
-import sys
 from collections.abc import Coroutine
 
 from matrix import database
 from matrix.cell.life import is_full_disk
 from matrix.database.formats import print_table
+from matrix.errors import BadInput
 from matrix.evidence.sweep import Sweep
 from matrix.text import printable
 
@@ -36,10 +37,12 @@ def see_through(work: Coroutine[None, None, None], sweep: Sweep) -> int:
             log.error("Stopped. Every finished cell is kept; to go on: %s", resume)
         return 1
     except OSError as error:
-        if not is_full_disk(error):
+        if is_full_disk(error):
+            log.error("The disk is full. Every finished cell is kept; make room, then: %s", resume)
+            return 1
+        if not error.filename:
             raise
-        log.error("The disk is full. Every finished cell is kept; make room, then: %s", resume)
-        return 1
+        raise BadInput(f"cannot use {error.filename}: {error.strerror}") from None
     missing = _summarise(sweep)
     if missing:
         print(f"\nNot scored: {missing}. To try those again: {resume}")
@@ -66,7 +69,9 @@ def _summarise(sweep: Sweep) -> str:
         shares = (f"{rate:.0%}", f"{low:.0%} to {high:.0%}") if scored else ("", "")
         mean = "" if score is None else f"{score:.2f}"
         rows.append((name, f"{passes or 0}/{scored}", *shares, mean, _in_words(gaps)))
-    print_table(("arm", "passed", "rate", "95% interval", "score", "missing"), rows, sys.stdout)
+    table = io.StringIO()  # no terminal, so no name is cut: its end tells an arm from the next
+    print_table(("arm", "passed", "rate", "95% interval", "score", "missing"), rows, table)
+    print(table.getvalue(), end="")
     if skipped:
         print(f"\nStopped early, with {skipped} cells skipped: {printable(why)}.")
         print("A stopped estimate is biased upward.")

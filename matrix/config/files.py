@@ -51,7 +51,7 @@ def _lift_picks(content: dict[str, Any]) -> None:
     """Move `- override /client: pi` to `picks`, since plugins and models need no file."""
     defaults = content.pop("defaults", None) or []
     kept = []
-    for entry in defaults:
+    for entry in defaults if isinstance(defaults, list) else [defaults]:
         key = next(iter(entry), "") if isinstance(entry, dict) else ""
         group = key.removeprefix("override ").lstrip("/")
         if group in GROUPS or group.startswith("hydra/"):
@@ -65,7 +65,7 @@ def _lift_picks(content: dict[str, Any]) -> None:
 @cache
 def options(group: str) -> list[str]:
     files = (file for folder in folders.searched("conf") for file in folder.glob(f"{group}/*.yaml"))
-    return sorted({file.stem for file in files})
+    return sorted({file.stem for file in files if file.is_file()})
 
 
 @cache
@@ -81,6 +81,8 @@ def compose(name: str, roots: tuple[Path, ...] | None = None) -> dict[str, Any]:
             config = loader.load_configuration(f"{name}.yaml", [], RunMode.RUN, from_shell=False)
     except (HydraException, ValueError) as error:
         raise BadInput(f"conf/{name}.yaml: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise BadInput(f"conf/{name}.yaml includes itself") from None
     tree: Any = OmegaConf.to_container(config)
     if found.defaults_list:
         params = tree.pop("hydra")["sweeper"].get("params")

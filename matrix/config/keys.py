@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from matrix import registry
+from matrix.errors import unknown
 from matrix.types.chat import Decoding
 from matrix.types.protocol import Protocol
 from matrix.types.settings import Limits, Role, Settings
@@ -35,6 +36,16 @@ def split_role(key: str) -> tuple[str, str]:
     return "", key
 
 
+def in_full(key: str) -> str:
+    """`roles.judge` is short for `roles.judge.model`."""
+    return f"{key}.model" if key.startswith("roles.") and key.count(".") == 1 else key
+
+
+def is_of_sweep(key: str) -> bool:
+    """Whether it holds for the whole sweep, so that no arm or model can have its own."""
+    return key == "sweep" or key.startswith(("protocol.", "hydra.", "hydra/"))
+
+
 @cache
 def known() -> list[str]:
     """Every key, with the options of every plugin."""
@@ -52,6 +63,11 @@ def exists(key: str) -> bool:
     """A key may also reach into an option, as `backend.env.X` does."""
     role, inner = split_role(key)
     return role + ".".join(inner.split(".")[:2]) in known()
+
+
+def check(key: str) -> None:
+    if not exists(key):
+        raise unknown("key", key, known())
 
 
 def takes_list(key: str) -> bool:
@@ -79,7 +95,8 @@ def nest(flat: Flat) -> dict[str, Any]:
             if not isinstance(branch.get(part), dict):
                 branch[part] = {}
             branch = branch[part]
-        if value is None:
+        # A role's null is kept: it unpins what the role would take over from the agent.
+        if value is None and not (path[:1] == ["roles"] and path[2:] == ["decoding"]):
             branch.pop(last, None)
         else:
             branch[last] = value

@@ -25,14 +25,18 @@ def declare(lines: Sequence[str]) -> Declaration:
     typed = _typed(lines)
     common, arms = _from_files(_single(typed, "experiment"), typed)
     for key in [key for key in typed if key.startswith("arms.") and key.count(".") > 1]:
-        _, name, inner = key.split(".", 2)
-        arms.setdefault(name, {})[inner] = Axis(typed.pop(key).values, Rank.COMMAND_LINE)
+        own = (name for name in arms if key.startswith(f"arms.{name}."))  # it may have a dot
+        name = max(own, key=len, default=key.split(".")[1])
+        inner, values = key.removeprefix(f"arms.{name}."), typed.pop(key).values
+        arms.setdefault(name, {}).update(_axis(inner, values, Rank.COMMAND_LINE))
+    for name, arm in arms.items():
+        for key in filter(keys.is_of_sweep, arm):
+            raise BadInput(f"{key} holds for the whole sweep, so the arm {name} cannot set it")
 
     notices: set[str] = set()
     grids = crossing.grids(common, arms, typed, notices)
     whole = crossing.placed(common | typed, common | typed, notices)
-    of_sweep = [key for key in whole if key.startswith(("protocol.", "hydra.", "hydra/"))]
-    settled = {key: _single(whole, key) for key in [*of_sweep, "sweep"]}
+    settled = {key: _single(whole, key) for key in list(whole) if keys.is_of_sweep(key)}
     for grid in grids.values():
         for key in settled:
             grid.pop(key, None)
@@ -40,7 +44,7 @@ def declare(lines: Sequence[str]) -> Declaration:
     _check_keys({key: Axis([], Rank.AXES) for key in settled if key.startswith("protocol.")})
     hydra = {key: value for key, value in settled.items() if key.startswith("hydra")}
     protocol = keys.nest(settled).get("protocol", {})
-    return Declaration(grids, settled["sweep"], protocol, hydra, notices)
+    return Declaration(grids, settled.get("sweep"), protocol, hydra, notices)
 
 
 def _typed(lines: Sequence[str]) -> Grid:
@@ -129,11 +133,7 @@ def _spread(key: str, values: list[Any]) -> list[Any]:
 
 
 def _axis(key: str, values: list[Any], rank: Rank) -> Grid:
-    if key.startswith("roles.") and key.count(".") == 1:
-        key += ".model"
-    if key.endswith(".url"):
-        values = [credentials.hide_all(value) for value in values]
-    return {key: Axis(values, rank)}
+    return {keys.in_full(key): Axis(credentials.hide_all(values, key), rank)}
 
 
 def _single(grid: Grid, key: str) -> Any:
@@ -150,7 +150,9 @@ def _check_keys(grid: Grid) -> None:
     quoted = "".join(str(text) for text in texts if "${" in str(text))
     for key in grid:
         # A key of the user's own is fine where an interpolation reads it.
-        if not keys.exists(key) and f"${{{key}}}" not in quoted:
-            raise unknown("key", key, known)
+        if f"${{{key}}}" not in quoted:
+            keys.check(key)
+        if key == "experiment":
+            raise BadInput("a file cannot set `experiment`; it inherits with `defaults: [NAME]`")
         if key in ("limits", "roles", "protocol") and grid[key].values != [None]:
             raise unknown("key", key, [one for one in known if one.startswith(f"{key}.")])

@@ -34,6 +34,8 @@ class Pattern:
 def parse(line: str) -> tuple[str, list[Any]]:
     """The key, and each value that it takes. `~key` takes None."""
     key, equals, text = line.partition("=")
+    if re.search("[\ud800-\udfff]", line):  # how Python holds an argument's undecodable bytes
+        raise BadInput(f"the value of {key} is not UTF-8 text")
     if key.startswith("~"):
         return key[1:], [None]
     if not equals:
@@ -51,6 +53,8 @@ def parse(line: str) -> tuple[str, list[Any]]:
             f"cannot read the value of {key}. Hydra's grammar needs quotes around a word that has "
             f"brackets, commas or quotes in it: \"{key}='a(b)'\", or \"{key}=[a,'{{b}}']\""
         ) from None
+    except ValueError as error:  # such as a range() with a step of 0
+        raise BadInput(f"{key}: {error}") from None
     if not found:
         raise BadInput(f"{line} has no values")
     return key.lstrip("+"), found
@@ -68,7 +72,7 @@ def _disguise(text: str) -> str:
 
 
 def _escape(character: str) -> str:
-    return "%7E" if character == "~" else quote(character, errors="surrogateescape")
+    return "%7E" if character == "~" else quote(character)
 
 
 def _plain(value: Any) -> Any:

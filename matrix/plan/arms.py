@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
-from matrix import registry
-from matrix.config import files, keys
-from matrix.config.grid import Grid, Rank
+from matrix import credentials, registry
+from matrix.config import files
+from matrix.config.grid import Grid
 from matrix.config.layers import declare
 from matrix.config.overrides import Pattern
 from matrix.errors import BadInput, unknown
 from matrix.evidence.manifest import Arm
-from matrix.plan import points
+from matrix.plan import effect, points
 from matrix.plan.points import LeftOut, Point
 from matrix.plan.settings import servers, settle
 from matrix.plan.tasks import is_task_key
@@ -60,16 +60,6 @@ async def of_grid(
     return [arm for arm in arms.values() if arm.tasks or not tasks]
 
 
-def check_options_used(grid: Grid, arms: Sequence[Arm]) -> None:
-    """An option that none of the chosen plugins takes would be ignored in silence."""
-    for key, axis in grid.items():
-        group = key.partition(".")[0]
-        of_plugin = group in keys.PLUGIN_GROUPS and not is_task_key(key)
-        if of_plugin and axis.rank >= Rank.ARM and not any(arm.chosen.get(key) for arm in arms):
-            names = sorted({getattr(arm.settings, group)["name"] for arm in arms})
-            raise BadInput(f"{key} is not an option of {group}={','.join(names)}")
-
-
 def name(arms: Sequence[Arm]) -> None:
     """Call each arm by the values that tell it from the others."""
     families = defaultdict(list)
@@ -113,28 +103,33 @@ def _identity(declared: str | None, settings: Settings, swept: set[str]) -> str:
     essence: dict[str, Any] = msgspec.to_builtins(settings)
     if "parallel" not in swept:
         del essence["parallel"]
-    for role in (essence, *essence["roles"].values()):
-        if not swept & {"backend", "backend.url"}:
+    for name, role in {"agent": essence, **essence["roles"]}.items():
+        own = {key.removeprefix(f"roles.{name}.") for key in swept}
+        if not own & {"backend", "backend.url"}:
             role["backend"] = {key: value for key, value in role["backend"].items() if key != "url"}
     text = msgspec.json.encode([declared, essence], order="sorted")
     return blake2b(text, digest_size=6).hexdigest()
 
 
 def _chosen(point: Point, settings: Settings) -> dict[str, str]:
-    """The point as text. An option that this arm's plugin does not take is empty."""
+    """The point as text. What has no effect on this arm is empty."""
     chosen = {"context": str(settings.context)}
     for key, value in point.items():
-        group, _, option = key.partition(".")
-        unused = group in keys.PLUGIN_GROUPS and option.partition(".")[0] not in {
-            "",
-            *getattr(settings, group),
-        }
-        text = f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
-        chosen[key] = "" if unused and value is not None else "null" if value is None else text
+        text = credentials.scrub(f"{key}={_spelled(value)}").partition("=")[2]
+        chosen[key] = text if value is None or effect.reaches(key, settings) else ""
     if "context" not in point and settings.preset:
         del chosen["context"]
     chosen.pop("repeats", None)
     return chosen | {"tag": settings.tag}
+
+
+def _spelled(value: Any) -> str:
+    """As it is typed on the command line."""
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{_spelled(one)}' for key, one in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelled, value))}]"
+    return "null" if value is None else str(value)
 
 
 def _takes(settings: Settings, tasks: Sequence[Task], notices: set[str]) -> list[str]:

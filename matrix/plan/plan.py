@@ -12,7 +12,7 @@ from matrix.config.layers import declare
 from matrix.config.overrides import MAX_CELLS
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Arm
-from matrix.plan import arms, tasks
+from matrix.plan import arms, effect, points, tasks
 from matrix.plan.settings import folder_name
 from matrix.plan.tasks import Chosen
 from matrix.stats.protocol import validate
@@ -54,13 +54,15 @@ async def make(overrides: Sequence[str]) -> Plan:
         planned += await arms.of_grid(name, _with_able_client(grid, own), own, notices, context)
     if not planned:
         raise BadInput(f"nothing to run; {'; '.join(sorted(notices))}")
+    kinds = {one.task.kind for some in chosen.values() for one in some}
     for grid in declared.grids.values():
-        arms.check_options_used(grid, planned)
+        effect.check_keys(grid, planned, kinds, notices)
+    effect.check_windows(planned)
     arms.name(planned)
 
     used = {name for arm in planned for name in arm.tasks}
     plan = Plan(
-        sweep=None if declared.sweep is None else folder_name("sweep", declared.sweep),
+        sweep=None if declared.sweep is None else _sweep_name(declared.sweep),
         arms=planned,
         tasks={
             one.task.name: one for some in chosen.values() for one in some if one.task.name in used
@@ -73,6 +75,15 @@ async def make(overrides: Sequence[str]) -> Plan:
     if plan.protocol:
         validate(plan.protocol, planned)
     return plan
+
+
+def _sweep_name(declared: object) -> str:
+    name = folder_name("sweep", points.resolve({"sweep": declared}).get("sweep"))
+    if name.endswith((".duckdb", ".wal")):
+        raise BadInput(f"sweep={name} names a folder beside the database, so it needs another name")
+    if name.startswith("-"):
+        raise BadInput(f"sweep={name} would read as an option in `matrix resume {name}`")
+    return name
 
 
 def _with_able_client(grid: Grid, own: Sequence[Task]) -> Grid:

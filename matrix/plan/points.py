@@ -1,6 +1,6 @@
 """Crosses a grid's axes, and expands each point into one nested config."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
@@ -58,7 +58,9 @@ def expand(point: Point, grid: Grid) -> dict[str, Any]:
     for key, value in point.items():
         role, inner = keys.split_role(key)
         if inner == "model" and value is not None:
-            backend = unmodelled.get(f"{role}backend.name") or unmodelled["backend.name"]
+            backend = unmodelled.get(f"{role}backend.name") or unmodelled.get("backend.name")
+            if not backend:
+                raise BadInput("backend is not set")
             steps.append((Rank.PRESET, False, _prefixed(role, _model(str(value), backend))))
     return resolve(_apply(steps))
 
@@ -79,7 +81,10 @@ def _prefixed(prefix: str, flat: Flat) -> Flat:
 def _pick(group: str, value: Any) -> Flat:
     """What `group=value` sets: the content of a file, or else a name."""
     if isinstance(value, dict):
-        return dict(keys.flatten(value, f"{group}."))
+        flat = dict(keys.flatten(value, f"{group}."))
+        for key in flat:
+            keys.check(key)
+        return flat
     if value in files.options(group):
         return option(group, value)
     if group in ("decoding", "parser", *keys.PLUGIN_GROUPS) and value not in choices(group):
@@ -89,7 +94,6 @@ def _pick(group: str, value: Any) -> Flat:
 
 def option(group: str, name: str) -> Flat:
     flat = dict(keys.flatten(files.compose(f"{group}/{name}")))
-    flat |= {key: credentials.hide_all(flat[key]) for key in flat if key.endswith(".url")}
     if group not in ("decoding", "task", "model"):
         flat.setdefault(f"{group}.name", name)
     if group != "model":
@@ -101,7 +105,11 @@ def _model(name: str, backend: str) -> Flat:
     """A preset's name and settings for this backend, or else the name as typed."""
     if name not in files.options("model"):
         return {"model.name": name}
-    preset = {key.removeprefix("model."): value for key, value in option("model", name).items()}
+    where = f"conf/model/{name}.yaml"
+    preset = {
+        keys.in_full(key.removeprefix("model.").removeprefix("picks.")): value
+        for key, value in option("model", name).items()
+    }
     backends = {key.partition(".")[0] for key in preset} & {*registry.backends}
     if backends and backend not in backends and "name" not in preset:
         raise LeftOut(f"model={name} on backend={backend}: its preset has no `{backend}:`")
@@ -109,18 +117,29 @@ def _model(name: str, backend: str) -> Flat:
     own: Flat = {}
     for key, value in preset.items():
         head, _, rest = key.partition(".")
+        role, inner = keys.split_role(key)
+        if head in ("task", "experiment") or keys.is_of_sweep(key):
+            raise BadInput(f"{where}: {key} belongs in an experiment, not in a model's preset")
         if head == backend:
-            own["model.name" if rest in ("", "model") else f"backend.{rest}"] = value
+            own["model.name" if rest in ("", "model", "name") else f"backend.{rest}"] = value
         elif head not in backends:
-            shared |= _pick(key, value) if key in keys.GROUPS else {key: value}
-    _check_file(shared | own, f"conf/model/{name}.yaml")
+            inner = "model.name" if inner == "model" else inner  # never a further preset
+            picked = _pick(inner, value) if inner in keys.GROUPS else {inner: value}
+            shared |= _prefixed(role, picked)
+    _check_file(shared, where)
+    _check_file(own | {"backend.name": backend}, where)
     return shared | own | {"preset": name}
 
 
-def _check_file(found: Iterable[str], where: str) -> None:
+def _check_file(found: Flat, where: str) -> None:
     for key in found:
         if not keys.exists(key):
             raise BadInput(f"{where}: {unknown('key', key, [*keys.known(), *registry.backends])}")
+        group, field, *_ = *key.split("."), "name"
+        name = str(found.get(f"{group}.name"))
+        plugin = keys.PLUGIN_GROUPS[group].get(name) if group in keys.PLUGIN_GROUPS else None
+        if plugin and field not in ("name", *plugin.__struct_fields__):
+            raise BadInput(f"{where}: {key} is not an option of {group}={name}")
 
 
 def resolve(flat: Flat) -> dict[str, Any]:
@@ -129,9 +148,14 @@ def resolve(flat: Flat) -> dict[str, Any]:
         for key in ("model", "tag", "parser"):
             if isinstance(holder.get(key), dict):
                 holder[key] = holder[key].get("name")
+    hidden: dict[str, Any] = credentials.hide_all(_interpolated(tree))
+    return hidden
+
+
+def _interpolated(tree: dict[str, Any]) -> object:
     if "${" not in str(tree):
         return tree
     try:
-        return OmegaConf.to_container(OmegaConf.create(tree), resolve=True)  # type: ignore[return-value]
+        return OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
     except OmegaConfBaseException as error:
         raise BadInput(f"{error.full_key}: {str(error).splitlines()[0]}") from None

@@ -18,7 +18,7 @@ SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False,
 
 
 def folder_name(kind: str, name: object) -> str:
-    if not isinstance(name, str) or not FOLDER_NAME.fullmatch(name):
+    if not isinstance(name, str) or not FOLDER_NAME.fullmatch(name) or len(name.encode()) > 240:
         raise BadInput(f"{kind}={name!r} names a folder: 1 to 80 characters, no slash or first dot")
     return name
 
@@ -81,5 +81,5 @@ def _role(own: dict[str, Any], agent: dict[str, Any]) -> dict[str, Any]:
         "backend": _choice("backend", backend),
         "model": own.get("model") or agent["model"],
         "context": own.get("context", agent["context"]),
-        "decoding": agent["decoding"] | _decoding(own.get("decoding", {})),
+        "decoding": _decoding(agent["decoding"] | own.get("decoding", {})),
     }

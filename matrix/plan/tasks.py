@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def of_grid(grid: Grid) -> list[Chosen]:
                 options = _taken(options, without=("path", "ids"))
             source = pick | options
             if "path" in source:
-                source["path"] = str(Path(source["path"]).expanduser().resolve())
+                source["path"] = _absolute(source["path"])
             if isinstance(source.get("ids"), str):
                 source["ids"] = [source["ids"]]
             for task in _tasks(msgspec.json.encode(source)):
@@ -92,9 +93,14 @@ def _source(name: str, folders: Callable[[], list[str]]) -> Choice:
 
 def _folders(grid: Grid) -> list[str]:
     public = any(name != BATTERY and name in grid["task"].values for name in registry.tasks)
-    path = {"path": grid["task.path"].values[0]} if "task.path" in grid and not public else {}
+    typed = points.resolve(next(points.cross(grid)) | {"task": None}).get("task", {})
+    path = {"path": _absolute(typed["path"])} if "path" in typed and not public else {}
     battery: Any = registry.tasks.build({"name": BATTERY, **path})
     return list(battery.names())
+
+
+def _absolute(path: object) -> str:
+    return str(Path(expanduser(str(path))).resolve())  # noqa: PTH111 (Path's raises on ~nobody)
 
 
 def _taken(options: dict[str, Any], without: tuple[str, ...]) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 import asyncio
+import os
 import socket
 
 import pytest
 
+from matrix import credentials
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Manifest
 from matrix.plan.plan import make
@@ -149,6 +151,76 @@ def test_a_role_follows_the_agent_where_it_is_unset(plan):
     assert made.arms[1].settings.roles == {}
 
 
+def test_a_role_can_unpin_what_the_agent_pins(plan):
+    made = plan(*SIM, "parser=shim", "decoding=greedy", "roles.shim.decoding.top_k=null")
+    assert made.arms[0].settings.roles["shim"].decoding.pinned() == {"temperature": 0}
+
+
+def test_a_sweep_of_a_role_makes_arms_only_where_the_role_is_called(plan):
+    made = plan(*SIM, "parser=shim,observe", "roles.shim.backend.url=a,b")
+    assert [arm.name for arm in made.arms] == [
+        "parser=shim/roles.shim.backend.url=a",
+        "parser=shim/roles.shim.backend.url=b",
+        "parser=observe",
+    ]
+
+
+def test_one_load_cannot_have_two_windows(plan):
+    with pytest.raises(BadInput, match="both 4096 and 8192"):
+        plan(*SIM, "parser=shim", "roles.shim=flaky", "roles.shim.context=4096,8192")
+
+
+def test_numbers_as_hydra_spells_them(plan):
+    (arm,) = plan(*SIM, "decoding.top_p=.9", "decoding.temperature=1.", "context=32_000").arms
+    assert arm.settings.decoding.pinned() == {"temperature": 1, "top_p": 0.9}
+    assert arm.settings.context == 32000
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "backend.url=http://me:se/cret@host/v1",
+        "backend.url=${oc.env:WHOLE}",
+        "backend.url=http://me:${oc.env:PASSWORD}@host/v1",
+        "backend=[{name:openai,url:http://me:se/cret@host/v1}]",
+    ],
+)
+def test_a_urls_password_is_used_but_never_planned(plan, monkeypatch, override):
+    given = {"WHOLE": "http://me:se/cret@host/v1", "PASSWORD": "se/cret"}
+    monkeypatch.setattr(os, "environ", os.environ | given)
+    made = plan(*SIM, "backend=openai", override)
+    assert "cret" not in str(made.arms) + credentials.scrub(override)
+    assert credentials.for_url(made.arms[0].settings.backend["url"]) == ("me", "se/cret")
+
+
+def test_a_preset_can_give_a_role(plan, user):
+    user.write("conf/model/m.yaml", "sim: solver\nroles: {judge: flaky, shim: {decoding: greedy}}")
+    roles = plan(*SIM, "model=m", "parser=shim").arms[0].settings.roles
+    assert (roles["judge"].model, roles["shim"].decoding.top_k) == ("flaky", 1)
+
+
+@pytest.mark.parametrize(
+    ("group", "text", "says"),
+    [
+        ("experiment", "arms:\n  a: {tag: x}\n  a: {tag: y}", "line 3.*`a` is set twice"),
+        ("experiment", "experiment: demo", "defaults"),
+        ("experiment", "defaults: [mine]", "includes itself"),
+        ("model", "sim: {model: solver, args: [-x]}", "not an option of backend=sim"),
+        ("model", "sim: solver\ntask: core", "belongs in an experiment"),
+    ],
+)
+def test_no_line_of_a_file_is_dropped_in_silence(plan, user, group, text, says):
+    user.write(f"conf/{group}/mine.yaml", text)
+    with pytest.raises(BadInput, match=says):
+        plan(*SIM, f"{group}=mine")
+
+
+def test_a_results_folder_that_cannot_be_made_is_named(user):
+    user.write("results", "a file")
+    done = user("run", *SIM, tiny.task(user), expect=2)
+    assert "Not a directory" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("override", "says"),
     [
@@ -165,6 +237,20 @@ def test_a_role_follows_the_agent_where_it_is_unset(plan):
         ("experiment=a,b", "one value"),
         ("client=direct", "nothing to run"),
         ("best_of=3", "best_of"),
+        ("limits.wall_s=inf", "finite"),
+        ("sweep=matrix.duckdb", "another name"),
+        ("sweep=-x", "as an option"),
+        ("tag=" + "😀" * 80, "names a folder"),
+        ("tag=caf\udce9", "not UTF-8"),
+        ("nudges=range(1,1,0)", "nudges"),
+        ("~backend", "backend is not set"),
+        ("backend.url=", "is empty"),
+        ("task.path=~nobody-here/x", "not a folder"),
+        ("roles.shim=flaky,looper", "no effect without parser=shim"),
+        ("customer=nudge,confirm", "no effect without a conversation task"),
+        ("roles.judge.backend.binary=x", "not an option"),
+        ("decoding={temprature:0},{temprature:1}", "decoding.temperature"),
+        ("arms.a.protocol.margin=1", "whole sweep"),
     ],
 )
 def test_bad_values_are_named(plan, override, says):

@@ -1,0 +1,70 @@
+"""Finds the settings that would have no effect, so that none is ignored in silence."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from matrix.config import keys
+from matrix.config.grid import Grid, Rank
+from matrix.errors import BadInput
+from matrix.evidence.manifest import Arm
+from matrix.plan.tasks import is_task_key
+from matrix.types.settings import Role, Settings
+
+CALLERS = {"shim": "parser=shim, or a client that calls it", "customer": "customer=llm"}
+
+
+def reaches(key: str, settings: Settings) -> bool:
+    """False for a role that this arm does not call, or an option that its plugin does not take."""
+    prefix, inner = keys.split_role(key)
+    holder: Role | Settings | None = settings.roles.get(key.split(".")[1]) if prefix else settings
+    if holder is None:
+        return False
+    group, option, *_ = *inner.split("."), "name"
+    return group not in keys.PLUGIN_GROUPS or option in getattr(holder, group)
+
+
+def check_keys(grid: Grid, arms: Sequence[Arm], kinds: Collection[str], notices: set[str]) -> None:
+    """A key that was typed, or is an arm's own, must have an effect. A file's sweep should."""
+    for key, axis in grid.items():
+        if "" in axis.values and axis.rank == Rank.COMMAND_LINE:  # as an unset $VARIABLE leaves it
+            raise BadInput(f"{key} is empty; for its default, type {key}=null")
+        meant = axis.rank >= Rank.ARM or len(axis.values) > 1
+        is_set = not is_task_key(key) and axis.values != [None]
+        if meant and is_set and (why := _why_idle(key, arms, kinds)):
+            if axis.rank >= Rank.ARM:
+                raise BadInput(why)
+            notices.add(why)
+
+
+def check_windows(arms: Sequence[Arm]) -> None:
+    """A model is loaded once for all the roles beside one agent, so it has one window."""
+    windows: dict[bytes, int] = {}
+    for arm in arms:
+        agent = arm.settings.agent
+        beside = [role for name, role in arm.settings.roles.items() if name != "judge"]
+        for role in (agent, *beside):
+            load = (agent.backend, agent.model, agent.context, role.backend, role.model)
+            window = windows.setdefault(msgspec.json.encode(load, order="sorted"), role.context)
+            if window != role.context:
+                raise BadInput(
+                    f"{role.model} is loaded once for all its roles, so it cannot have a context "
+                    f"of both {window} and {role.context}"
+                )
+
+
+def _why_idle(key: str, arms: Sequence[Arm], kinds: Collection[str]) -> str | None:
+    prefix, inner = keys.split_role(key)
+    group = inner.partition(".")[0]
+    if group == "customer" and "conversation" not in kinds:
+        return f"{key} has no effect without a conversation task, such as task=library"
+    if any(reaches(key, arm.settings) for arm in arms):
+        return None
+    holders: list[Role | Settings] = [arm.settings for arm in arms]
+    if prefix:
+        role = key.split(".")[1]
+        holders = [arm.settings.roles[role] for arm in arms if role in arm.settings.roles]
+        if not holders:
+            return f"{key} has no effect without {CALLERS.get(role, f'roles.{role}')}"
+    names = sorted({getattr(holder, group)["name"] for holder in holders})
+    return f"{key} is not an option of {prefix}{group}={','.join(names)}"
