@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-LIVE_ARMS = 12  # the table shows those that ran last
+LIVE_ARMS = 12  # the table shows those that ran last, and then those to come
 
 
 class Progress:
@@ -41,7 +41,7 @@ class Progress:
             from rich.console import Console
             from rich.live import Live
 
-            console = Console(stderr=True)
+            console = Console(stderr=True, soft_wrap=True)  # so that a command can be copied
             live = Live(console=console, get_renderable=self._table, refresh_per_second=2)
             live.transient = True
             self._stack.enter_context(live)
@@ -83,16 +83,24 @@ class Progress:
         each_s = (monotonic() - self._started) / self._done
         return f"{timedelta(seconds=round(each_s * (self._total - self._done)))} left"
 
+    def _shown(self) -> list[str]:
+        """In the plan's order, so that no row moves."""
+        latest = list(self._tally)[::-1]
+        shown = list(dict.fromkeys([*latest, *self._planned]))[:LIVE_ARMS]
+        return [arm for arm in self._names if arm in shown]
+
     def _table(self) -> RenderableType:
         from rich.console import Group
         from rich.progress_bar import ProgressBar
-        from rich.table import Table
+        from rich.table import Column, Table
         from rich.text import Text
 
-        table = Table("arm", "", "cells", "passed", "not scored", box=None, header_style="dim")
-        for arm, tally in list(self._tally.items())[-LIVE_ARMS:]:
+        figures = (Column(name, no_wrap=True) for name in ("", "cells", "passed", "not scored"))
+        table = Table(Column("arm", overflow="fold"), *figures, box=None, header_style="dim")
+        for arm in self._shown():
+            tally = self._tally.get(arm, Counter())
             scored, done = tally["passed"] + tally["failed"], tally.total()
-            bar = ProgressBar(self._planned[arm], done, width=20)
+            bar = ProgressBar(self._planned[arm], done, width=12)
             counts = (f"{done}/{self._planned[arm]}", f"{tally['passed']}/{scored}")
             table.add_row(Text(self._names[arm]), bar, *counts, str(done - scored or ""))
         elapsed = timedelta(seconds=round(monotonic() - self._started))
