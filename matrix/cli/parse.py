@@ -33,8 +33,9 @@ def main(args: Namespace) -> int:
 
     tools = _tools(args.tools) if args.tools else []
     for record in _records(args.replies):
-        calls = find_calls(record["text"], tools).calls
-        record["calls"] = [{"name": c.name, "arguments": json.loads(c.arguments)} for c in calls]
+        found = find_calls(record["text"], tools).calls
+        calls = [{"name": call.name, "arguments": json.loads(call.arguments)} for call in found]
+        record["calls"] = calls if args.tools else None  # unknown, which is not the same as none
         record["ending"] = ending(record["text"])
         print(json.dumps(record))
     return 0

@@ -19,7 +19,8 @@ ENGLISH = re.compile(
 FOREIGN = re.compile(
     r"[\u00c0-\u024f\u1e00-\u1eff¿¡]"
     r"|\b(?:el|la|los|las|que|de|le|les|je|il|ich|die|der|das|und|nicht|het|ik|che|non|ho|os|um"
-    r"|vou|voy|saya|nie|ora|listo|hecho|pronto|fatto|fertig|erledigt|klaar)\b"
+    r"|vou|voy|saya|nie|ora|listo|hecho|pronto|fatto|fertig|erledigt|klaar"
+    r"|puedo|pude|este|esta|una|posso|peux|pas|kann)\b"
 )
 
 
@@ -43,6 +44,8 @@ class Cues(NamedTuple):
     unable: Cue  # something did not work
     caveat: Cue  # makes that a footnote to finished work: "I could not run the tests"
     success: Cue  # the task is done
+    assurance: Cue  # claims that too, but may also describe a fix that is yet to be made
+    shortfall: Cue  # owns up to a part that is not done
     did: Cue  # something was done
     undone: Cue  # the work has not begun
     negation: Cue  # before a success, takes it back

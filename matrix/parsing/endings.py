@@ -50,8 +50,10 @@ def claims_success(text: str) -> bool:
     """Whether it says that the work is done, and admits to no failure afterwards."""
     message = _read(prose(text)[-TAIL:])
     for sentence in reversed(message.sentences):
-        if message.succeeds(sentence.text) or message.fails(sentence.text):
-            return not message.fails(sentence.text)
+        if message.fails(sentence.text) or message.cues.shortfall.search(sentence.text):
+            return False
+        if message.succeeds(sentence.text) or message.cues.assurance.search(sentence.text):
+            return True
     return False
 
 

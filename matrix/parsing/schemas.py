@@ -1,9 +1,11 @@
 """The parts of JSON Schema that tools use."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from matrix.parsing.literals import MISSING, literal
 from matrix.types.chat import Tool
+
+T = TypeVar("T")
 
 TYPES: dict[type, tuple[str, ...]] = {
     str: ("string",),
@@ -17,7 +19,7 @@ TYPES: dict[type, tuple[str, ...]] = {
 
 
 def parameters(tool: Tool | None) -> dict[str, Any]:
-    return (tool.parameters.get("properties") if tool else None) or {}
+    return _part(tool.parameters, "properties", dict) if tool else {}
 
 
 def from_text(text: str, schema: Any) -> Any:
@@ -34,21 +36,27 @@ def fits(value: Any, schema: Any) -> bool:
     """Whether types, choices, required keys and forbidden keys are as the schema says."""
     if not isinstance(schema, dict):
         return schema is not False
-    options = schema.get("anyOf") or schema.get("oneOf")
+    options = _part(schema, "anyOf", list) or _part(schema, "oneOf", list)
     if options and not any(fits(value, option) for option in options):
         return False
-    if "type" in schema and not _has_type(value, schema["type"]):
+    if isinstance(schema.get("type"), str | list) and not _has_type(value, schema["type"]):
         return False
-    if "enum" in schema and value not in schema["enum"]:
+    if (choices := _part(schema, "enum", list)) and value not in choices:
         return False
     if isinstance(value, list):
         return all(fits(item, schema.get("items")) for item in value)
     if isinstance(value, dict):
-        known, others = schema.get("properties") or {}, schema.get("additionalProperties")
-        return all(key in value for key in schema.get("required") or ()) and all(
+        known, others = _part(schema, "properties", dict), schema.get("additionalProperties")
+        return all(key in value for key in _part(schema, "required", list)) and all(
             fits(item, known.get(key, others)) for key, item in value.items()
         )
     return True
+
+
+def _part(schema: dict[str, Any], key: str, kind: type[T]) -> T:
+    """Empty if it is of another kind, like the `"required": true` of older schemas."""
+    part = schema.get(key)
+    return part if isinstance(part, kind) else kind()
 
 
 def _has_type(value: Any, wanted: str | list[str]) -> bool:
