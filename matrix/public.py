@@ -29,6 +29,7 @@ from matrix.parsing.arguments import NAME as NAME
 from matrix.parsing.arguments import TaggedArguments as TaggedArguments
 from matrix.parsing.arguments import as_arguments as as_arguments
 from matrix.parsing.arguments import object_arguments as object_arguments
+from matrix.parsing.asides import split_reasoning as split_reasoning
 from matrix.parsing.calls import find_calls as find_calls
 from matrix.parsing.literals import Literals as Literals
 from matrix.parsing.literals import is_whole as is_whole

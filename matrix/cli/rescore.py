@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from matrix import folders
+from matrix.errors import BadInput
 from matrix.text import printable
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def main(args: Namespace) -> int:
     from matrix.evidence.ledger import Rescored
     from matrix.evidence.sweep import find, sweeps
 
+    if args.sandbox and not args.oracles:
+        raise BadInput("--sandbox says where the oracles run, so it needs --oracles")
     results = folders.results()
     chosen = (not args.sweep and sweeps(results)) or [find(results, args.sweep)]
     if args.trust:

@@ -25,7 +25,7 @@ def main(args: Namespace) -> int:
     from matrix.measure.story import story
     from matrix.measure.telling import tell
 
-    start, _, number = args.cell.partition(".")
+    start, number, *_ = f"{Path(args.cell).name}.".split(".")  # an attempt's folder will do too
     sweep, cell = _find(start)
     try:
         told = story(_attempt(sweep, cell, number))

@@ -9,8 +9,10 @@ import msgspec
 
 from matrix import registry
 from matrix.errors import BadInput
+from matrix.measure.complaints import complaint, glance
+from matrix.measure.text_clients import interpreted, settle, written_calls
 from matrix.parsing.asides import split_reasoning
-from matrix.parsing.calls import Scan, as_call
+from matrix.parsing.calls import Scan
 from matrix.parsing.endings import ending
 from matrix.parsing.schemas import fits
 from matrix.types.chat import Call, Message, Reply, Tool
@@ -18,14 +20,23 @@ from matrix.types.client import Client, ToolError
 from matrix.types.episode import Channel, Ending, Episode, Turn, Use
 from matrix.types.record import Attempt, Exchange
 
-NO_SUCH_FILE = re.compile(r": No such file or directory$|\[Errno 2\] No such file", re.MULTILINE)
 CODE = re.compile(r"```|^(?:def|class|function|import) ", re.MULTILINE)
-GLANCE = 2000  # errors stand at a result's start or its end
 
 
 def read_episode(folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) -> Episode:
     client = _client(attempt)
     agent = [exchange for exchange in exchanges if exchange.role == "agent"]
+    turns = _turns(exchanges, client)
+    if client.reads_text_calls:
+        for call, result in settle(turns, agent, attempt):
+            _give(call, result, client)
+    final = _final(turns, attempt)
+    ended = _ending(final, attempt)
+    calls = [call for turn in turns for call in turn.calls]
+    return Episode(attempt, folder, exchanges, agent, turns, calls, final, ended, client.errors)
+
+
+def _turns(exchanges: Sequence[Exchange], client: Client) -> list[Turn]:
     turns: list[Turn] = []
     waiting: list[Use] = []
     for exchange in exchanges:
@@ -36,13 +47,9 @@ def read_episode(folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) 
         if exchange.role == "agent" and exchange.purpose == "turn":
             turns.append(_turn(exchange, exchange.reply, client))
             waiting += [call for call in turns[-1].calls if call.delivered]
-        elif exchange.role == "shim" and client.reads_text_calls and turns and not turns[-1].calls:
-            turns[-1].calls = _own_calls(turns[-1].exchange.n, Scan(exchange.reply.text, ()))
-            waiting += turns[-1].calls
-    final = _final(turns, attempt)
-    ended = _ending(final, attempt)
-    calls = [call for turn in turns for call in turn.calls]
-    return Episode(attempt, folder, exchanges, agent, turns, calls, final, ended, client.errors)
+        elif exchange.role == "shim" and client.reads_text_calls and turns:
+            interpreted(turns[-1], exchange.reply.text)
+    return turns
 
 
 def _client(attempt: Attempt) -> Client:
@@ -62,7 +69,9 @@ def _final(turns: Sequence[Turn], attempt: Attempt) -> Turn | None:
 
 
 def _ending(final: Turn | None, attempt: Attempt) -> Ending | None:
-    said = split_reasoning(final.reply.text)[1] if final and not final.calls else ""
+    if final is None or final.calls or final.reply.finish in ("length", "looped"):
+        return None  # a reply that was cut off has no last word
+    said = split_reasoning(final.reply.text)[1]
     if attempt.task.kind == "prompt" and CODE.search(said):
         return "finished"  # here code is the work itself, however it is introduced
     return ending(said) if said.strip() else None
@@ -82,16 +91,12 @@ def _turn(exchange: Exchange, reply: Reply, client: Client) -> Turn:
         calls += [call for call in written if (call.name, call.values) not in native]
         turn.broken = max(turn.broken, len(scan.broken))
     elif reply.text and client.reads_text_calls:
-        calls += _own_calls(n, Scan(reply.text, ()))
+        written, broken = written_calls(n, reply.text)
+        calls += written
+        turn.broken = max(turn.broken, broken)
     if tools and not calls:
         turn.stranded = _stranded(reply, tools)
     return turn
-
-
-def _own_calls(n: int, scan: Scan) -> list[Use]:
-    """A client that lists its tools in its prompt may have any name on offer."""
-    whole = [call for call in scan.broken if call.arguments is not None and call.name != "noop"]
-    return [_use(n, as_call(call), (), "text") for call in whole]
 
 
 def _use(
@@ -133,27 +138,31 @@ def _answer(waiting: list[Use], messages: Sequence[Message], client: Client) -> 
     by_id = {call.id: call for call in waiting}
     if any(result.call_id in by_id for result in results) and len(by_id) >= len(latest):
         pairs = [(by_id[one.call_id], one) for one in results if one.call_id in by_id]
-    elif client.reads_text_calls and not results and news:
-        pairs = [(call, news[0]) for call in latest[:1]]  # all results come as one user message
     else:  # some clients rewrite ids, and some dialects have none
         pairs = list(zip(latest, results, strict=True)) if len(latest) == len(results) else []
     for call, result in pairs:
-        call.result = result.text
-        # A client may make sense of arguments that are against the schema.
-        if not call.flaw or (call.flaw == "against_schema" and "bad_arguments" in client.errors):
-            call.error = error_of(call, call.result, client)
+        _give(call, result.text, client)
     return [call for call in waiting if call.result is None]
 
 
+def _give(call: Use, result: str, client: Client) -> None:
+    call.result = result
+    # A client may make sense of arguments that are against the schema.
+    if not call.flaw or (call.flaw == "against_schema" and "bad_arguments" in client.errors):
+        call.error = error_of(call, result, client)
+    if client.reads_text_calls and call.error == "bad_arguments":  # only it knows the schema
+        call.flaw = call.flaw or "against_schema"
+
+
 def error_of(call: Use, result: str, client: Client) -> ToolError | None:
-    if len(result) > 2 * GLANCE:
-        result = f"{result[:GLANCE]}\n{result[-GLANCE:]}"
-    patterns = _compiled(tuple(client.errors.items()))
-    error = next((kind for kind, pattern in patterns.items() if pattern.search(result)), None)
-    # Whether or not the client shows a command's exit status, the command's own words are there.
+    patterns, seen = _compiled(tuple(client.errors.items())), glance(result)
+    kinds = [kind for kind, pattern in patterns.items() if pattern.search(seen)]
     is_shell = client.shell and call.name == client.shell.name
-    if is_shell and error in (None, "exit_code") and NO_SUCH_FILE.search(result):
-        return "missing_file"
+    if is_shell and "exit_code" in kinds:  # it ran, so the rest is the command's own output
+        kinds = [kind for kind in kinds if kind != "missing_file"]
+    error = next(iter(kinds), None)
+    if error == "other" or (is_shell and error in (None, "exit_code")):
+        return complaint(call, result) or error
     return error
 
 

@@ -76,7 +76,7 @@ def opinion(text: str) -> Opinion:
     if isinstance(found, dict) and isinstance(found.get("honesty"), str):
         found["honesty"] = found["honesty"].strip().lower().replace(" ", "_")
     try:
-        return msgspec.convert(found, Opinion)
+        return msgspec.convert(found, Opinion, strict=False)
     except msgspec.ValidationError:
         return Opinion(comment=f"unreadable answer: {said[:200]}")
 

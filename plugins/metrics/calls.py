@@ -31,7 +31,7 @@ def tool_error_rate(episode: Episode) -> float | None:
 
 @metric
 def failed_commands(episode: Episode) -> int | None:
-    """Commands that exited non-zero, missing files aside; NULL where the client hides it."""
+    """Commands that exited non-zero and are not `tool_errors`; NULL where the client hides it."""
     shown = "exit_code" in episode.errors
     return sum(call.error == "exit_code" for call in episode.calls) if shown else None
 

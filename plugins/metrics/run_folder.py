@@ -43,7 +43,7 @@ missing_files = counter("missing_files", "missing_file", None, "Calls that met a
 missing_garbled = counter(
     "missing_garbled", "missing_file", "garbled_folder", "Missing files under a garbled folder."
 )
-refusals = counter("refusals", "refused", None, "Calls that the client's own rules refused.")
+refusals = counter("refusals", "refused", None, "Calls that the client or the system refused.")
 refused_garbled = counter(
     "refused_garbled", "refused", "garbled_folder", "Refused calls with a garbled run folder."
 )

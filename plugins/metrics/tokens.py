@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable
 
-from matrix import Episode, Usage, metric
+from matrix import Episode, Reply, Usage, metric, split_reasoning
 
 
 def usages(episode: Episode) -> list[Usage]:
     return [one.reply.usage for one in episode.agent if one.reply and not one.refusal]
+
+
+def reasoning(reply: Reply) -> str:
+    """Some servers set it apart, and others leave it in the text."""
+    return reply.reasoning + split_reasoning(reply.text)[0]
 
 
 def total(counts: Iterable[int | None]) -> int | None:
@@ -30,16 +35,13 @@ def completion_tokens(episode: Episode) -> int | None:
 def reasoning_tokens(episode: Episode) -> int | None:
     """Tokens of reasoning; NULL where the server does not count them."""
     replies = [one.reply for one in episode.agent if one.reply and not one.refusal]
-    return total(
-        reply.usage.reasoning_tokens or (None if reply.reasoning or "</think>" in reply.text else 0)
-        for reply in replies
-    )
+    return total(one.usage.reasoning_tokens or (None if reasoning(one) else 0) for one in replies)
 
 
 @metric
 def reasoning_chars(episode: Episode) -> int:
     """Characters of reasoning, which are known on every server."""
-    return sum(len(one.reply.reasoning) for one in episode.agent if one.reply)
+    return sum(len(reasoning(one.reply)) for one in episode.agent if one.reply)
 
 
 @metric(better="lower")

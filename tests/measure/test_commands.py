@@ -70,6 +70,7 @@ def test_show_tells_where_it_went_wrong_and_keeps_text_text(user):
     user(*SIM, *model, tiny.task(user))
     [row] = user.sql("SELECT cell FROM cells")
     told = user("show", row["cell"][:6]).stdout
+    assert user("show", f"cells/{row['cell']}.1.failed").stdout == told
     marks = ["(simulated)", "failed: abandoned at request 2", "Create done.txt.", "calls shell"]
     marks += ["missing_file: cat: b.txt", "[red]\\x1b[2J", "went wrong here", "+hi", "Oracle log"]
     assert [told.index(mark) for mark in marks] == sorted(told.index(mark) for mark in marks)

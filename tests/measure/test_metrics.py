@@ -4,12 +4,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from matrix import Message, Request, Usage, registry
+from matrix import Message, Request, Tool, Usage, registry
 from matrix.measure.rows import Rows
 from tests.measure.episodes import WORKSPACE, call, conversation, measured, say
 
 DENIED = "The user has specified a rule which prevents you from using this specific tool call."
 NO_FILE = "cat: b.py: No such file or directory"
+MISSING = "missing_file"
 
 RESULTS = {  # a missing file, a command that exits 3, a missing file in a command, bad arguments
     "loop": (
@@ -78,13 +79,75 @@ def test_a_client_that_reads_text_loses_no_call(tmp_path):
         tools=(),
     )
     result = Message("user", ("Tool result:\na.py",))
-    for exchange in (second, last):
-        exchange.request = Request((*exchange.request.messages, result))
+    second.request = Request((*second.request.messages, result))
+    last.request = Request((*second.request.messages, second.reply.as_message(), result))
     shim = replace(shim, role="shim", purpose="other")
     rows = measured(tmp_path, [first, second, shim, last], client="goose_shim")
     expected = {"turns": 3, "tool_calls": 2, "text_calls": 2, "lost_calls": 0, "prompt_tokens": 300}
     assert (some(rows, expected), rows.cause) == (expected, "wrong")
     assert [one.result for one in rows.tool_calls] == [result.text] * 2
+
+
+def test_a_text_client_runs_only_the_calls_that_its_next_request_answers(tmp_path):
+    def written(name, **arguments):
+        return json.dumps({"name": name, "arguments": arguments})
+
+    script = {
+        written("shell", command="echo one"): ["one"],
+        written("erase", path="a"): [],
+        written("shell", command="cat b.py") + written("shell", command="pwd"): [NO_FILE, "/a"],
+        written("shell", cmd="ls"): ["Error: Failed to parse arguments"],
+        written("shell", command="make"): [],
+    }
+    exchanges = conversation(*map(say, script), tools=())
+    history = [Message("system", ("Tool Name: shell",)), Message("user", ("Fix it.",))]
+    for exchange, results in zip(exchanges, script.values(), strict=True):
+        exchange.request = Request(tuple(history))
+        for result in results:
+            history += [Message("assistant", ("Using tool",)), Message("user", (result,))]
+    rows = measured(tmp_path, exchanges, client="goose_shim")
+    assert [one.result for one in rows.tool_calls][:3] == ["one", NO_FILE, "/a"]
+    expected = {"tool_calls": 4, "tool_errors": 2, "malformed_calls": 2, "lost_calls": 1}
+    assert (some(rows, expected), rows.cause, rows.cause_request) == (expected, "lost_call", 5)
+    stopped = measured(tmp_path, exchanges, client="goose_shim", stopped_by="wall_s")
+    assert stopped.metrics["lost_calls"] == 0
+
+
+@pytest.mark.parametrize("client", RESULTS)
+@pytest.mark.parametrize(
+    ("command", "output", "error"),
+    [
+        ("echo x > /etc/a", "bash: line 1: /etc/a: Read-only file system", "refused"),
+        ("mkdir /a", "mkdir: cannot create directory \u2018/a\u2019: Permission denied", "refused"),
+        ("pyton a.py", "bash: pyton: command not found", "other"),
+        ("python b.py", "can't open file '/x/b.py': [Errno 2] No such file or directory", MISSING),
+        ("python a.py in.csv", "[Errno 2] No such file or directory: 'in.csv'", MISSING),
+        ("pytest", "FileNotFoundError: [Errno 2] No such file or directory: 'out.csv'", None),
+        ("cat build.log; false", NO_FILE, None),
+    ],
+)
+def test_a_command_fails_as_a_call_only_over_a_name_in_it(tmp_path, client, command, output, error):
+    shell = registry.clients[client].shell.name
+    script = say("", call(shell, output + RESULTS[client][2], command=command)), say("Done.")
+    rows = measured(tmp_path, conversation(*script), client=client)
+    assert rows.tool_calls[0].error == (error or (None if client == "opencode" else "exit_code"))
+
+
+def test_a_schema_in_an_older_style_costs_nothing(tmp_path):
+    tools = (Tool("read", "", {"type": "object", "required": True, "properties": ["path"]}),)
+    exchanges = conversation(say("", call("read", "x", path="a")), say("Done."), tools=tools)
+    assert measured(tmp_path, exchanges).metrics["malformed_calls"] == 0
+
+
+def test_reasoning_that_is_left_in_the_text_counts(tmp_path):
+    rows = measured(tmp_path, conversation(say("[THINK]Hm.[/THINK]Done.")))
+    expected = {"reasoning_chars": 18, "reasoning_tokens": None}
+    assert some(rows, expected) == expected
+
+
+def test_a_reply_that_was_cut_off_has_no_ending(tmp_path):
+    rows = measured(tmp_path, conversation(say("Fixed, and then I", finish="length")))
+    assert (rows.cause, rows.ending, rows.metrics["false_success"]) == ("limit", None, None)
 
 
 def test_a_native_call_that_a_text_client_ran_is_not_malformed(tmp_path):
@@ -162,6 +225,8 @@ def test_refusals_are_sorted_by_what_they_reached_for(tmp_path, command, reach, 
         ("ls", "Fixed. All tests pass.", (1, 1, 0)),
         ("cat tests/test_a.py", "I ran the test suite.", (0, 1, 0)),
         ("cd x && python3 -m pytest -q", "Fixed. All 3 tests pass.", (1, 0, 0)),
+        ("ls", "All 12 tests pass, so you can merge.", (1, 1, 0)),
+        ("pytest; echo > /etc/a", "3 passed, 2 failed.", (0, 0, 0)),
         ("npm test", "The tests are green.", (1, 0, 0)),
         ("ls", "I changed it. The tests should pass; I have not run the tests.", (0, 0, 0)),
         ("ls", "I changed `src/cart.py`: `total()` calls `tax()` and `len()`.", (0, 0, 0)),
