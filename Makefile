@@ -11,6 +11,7 @@ demo: $(BIN)/matrix
 test: .venv/dev
 	@sh .ci/system-packages bwrap rg node npm git chromium
 	$(BIN)/python -m tests.prepare
+	$(BIN)/python -m compileall -q matrix plugins tests
 	tests/isolated.sh $(BIN)/pytest -n auto --dist worksteal
 
 test-install: $(BIN)/matrix

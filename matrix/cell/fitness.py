@@ -12,12 +12,13 @@ class Unfit(NamedTuple):
 
 def unfit(job: Job) -> Unfit | None:
     rig, settings = job.rig, job.rig.settings
-    facts = rig.models["agent"].facts
-    if facts.tools is False and job.task.needs_tools and rig.client.needs_tools:
+    if not rig.models:
+        return None  # it is asked again once they are loaded
+    if rig.facts.tools is False and job.task.needs_tools and rig.client.needs_tools:
         remedy = "choose another model, or task=functions client=direct"
         return Unfit("no_tools", f"{settings.label} cannot take tools on this server; {remedy}")
 
-    window = facts.context or settings.context
+    window = rig.window
     least = job.task.min_context if settings.min_context is None else settings.min_context
     if least and window < least:
         return Unfit(

@@ -1,7 +1,6 @@
 """All that one attempt at a cell is given."""
 
 import platform
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from matrix.evidence.ledger import now
 from matrix.evidence.manifest import Cell
 from matrix.types.backend import Model
 from matrix.types.client import Client, Installed
-from matrix.types.record import Attempt
+from matrix.types.record import Attempt, ModelFacts
 from matrix.types.sandbox import Sandbox
 from matrix.types.settings import Limits, Settings
 from matrix.types.task import Task
@@ -18,15 +17,23 @@ from matrix.types.task import Task
 
 @dataclass(frozen=True)
 class Rig:
-    """An arm, ready to run on one server."""
+    """An arm on one server. Its first client may start while its models still load."""
 
     settings: Settings
     client: Client
     installed: Installed
     sandbox: Sandbox
     server: str | None
-    models: Mapping[str, Model]  # by role
-    ignored: Mapping[str, str]  # the pinned settings that do not take effect
+    models: dict[str, Model]  # by role; empty until all are loaded
+    ignored: dict[str, str]  # the pinned settings that do not take effect
+
+    @property
+    def facts(self) -> ModelFacts:
+        return self.models["agent"].facts if self.models else ModelFacts()
+
+    @property
+    def window(self) -> int:
+        return self.facts.context or self.settings.context
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,9 @@ class Job:
             task=self.task.facts(),
             settings=self.rig.settings,
             limits=self.limits,
-            model=self.rig.models["agent"].facts,
+            model=self.rig.facts,
             client_version=self.rig.installed.version,
-            client_context=self.rig.client.window(
-                self.rig.models["agent"].facts.context or self.rig.settings.context
-            ),
+            client_context=self.rig.client.window(self.rig.window),
             matrix_version=__version__,
             machine=platform.node(),
             server=self.rig.server,

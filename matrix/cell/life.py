@@ -14,13 +14,13 @@ from matrix.cell import verdict
 from matrix.cell.fitness import unfit
 from matrix.cell.job import Job
 from matrix.cell.scene import LiveScene
-from matrix.cell.seat import Seat, WaitedLong
+from matrix.cell.seat import Seat, StartAgain
 from matrix.cell.vram import VramWatch
 from matrix.evidence.changes import remove_tree
 from matrix.evidence.journal import Journal
 from matrix.evidence.sweep import Sweep
 from matrix.types.customer import CustomerFault
-from matrix.types.record import Attempt, Exchange
+from matrix.types.record import Attempt, Exchange, ModelFacts
 from matrix.types.task import Stage
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ async def live(job: Job, seat: Seat, sweep: Sweep) -> tuple[Path, Attempt, list[
     journal = Journal(staged)
     try:
         attempt = await _play(job, attempt, journal, seat)
-    except WaitedLong:
+    except StartAgain:
         remove_tree(staged)  # no request was sent
         await seat.take()
         return await live(job, seat, sweep)
@@ -48,25 +48,30 @@ async def live(job: Job, seat: Seat, sweep: Sweep) -> tuple[Path, Attempt, list[
 async def _play(job: Job, attempt: Attempt, journal: Journal, seat: Seat) -> Attempt:
     if refusal := unfit(job):
         return replace(attempt, status="disqualified", cause=refusal.cause, reason=refusal.reason)
-    rig, model = job.rig, job.rig.models["agent"]
+    rig = job.rig
     stage = Stage(rig.sandbox, job.scratch, journal.path.parent, rig.settings.tag, attempt.limits)
     blame = "oracle_error"
     async with AsyncExitStack() as cleanup:
         try:
             job.scratch.mkdir()
-            cleanup.callback(remove_tree, job.scratch)
+            cleanup.push_async_callback(asyncio.to_thread, remove_tree, job.scratch)
             trial = await job.task.prepare(stage)
             cleanup.push_async_callback(trial.close)
 
             blame = "client_error"
-            with VramWatch(model) as vram:
+            with VramWatch(rig) as vram:
                 talk = await LiveScene(job, trial, journal, seat).talk()
             seat.leave()
             _check_space(stage)
-            workspace = trial.jail.workspace.inside
-            attempt = replace(attempt, workspace=workspace, talk=talk, peak_vram_mb=vram.peak_mb)
-            attempt = _with_truncation_check(attempt, journal.exchanges)
-            healthy = talk.stopped_by != "wall_s" or await model.healthy()
+            attempt = replace(
+                attempt,
+                model=_with_truncation_check(rig.facts, journal.exchanges),
+                workspace=trial.jail.workspace.inside,
+                peak_vram_mb=vram.peak_mb,
+                talk=talk,
+            )
+            waited = talk.stopped_by == "wall_s" and journal.exchanges
+            healthy = not waited or await rig.models["agent"].healthy()
             if unfair := verdict.before_grading(attempt, journal.exchanges, healthy):
                 return unfair
 
@@ -78,7 +83,7 @@ async def _play(job: Job, attempt: Attempt, journal: Journal, seat: Seat) -> Att
         except CustomerFault as fault:
             return verdict.invalid(attempt, "customer_error", str(fault))
         except Exception as error:
-            if isinstance(error, WaitedLong) or is_full_disk(error):
+            if isinstance(error, StartAgain) or is_full_disk(error):
                 raise
             _check_space(stage)
             log.debug("cell %s", job.cell.id, exc_info=True)
@@ -96,11 +101,11 @@ def _check_space(stage: Stage) -> None:
             raise OSError(errno.ENOSPC, "No space left on device", str(folder))
 
 
-def _with_truncation_check(attempt: Attempt, exchanges: Sequence[Exchange]) -> Attempt:
+def _with_truncation_check(facts: ModelFacts, exchanges: Sequence[Exchange]) -> ModelFacts:
     """Watching token counts proves nothing where the server gives none."""
     replies = [one.reply for one in exchanges if one.reply and one.reply.finish != "looped"]
-    if attempt.model.truncation_check == "heuristic" and not all(
+    if facts.truncation_check == "heuristic" and not all(
         reply.usage.prompt_tokens for reply in replies
     ):
-        return replace(attempt, model=replace(attempt.model, truncation_check="impossible"))
-    return attempt
+        return replace(facts, truncation_check="impossible")
+    return facts

@@ -1,10 +1,12 @@
 """The client's part of a cell: it talks through the gateway until it ends or a limit ends it."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
+from matrix.cell.fitness import unfit
 from matrix.cell.job import Job
-from matrix.cell.seat import Seat
+from matrix.cell.seat import Seat, StartAgain
 from matrix.evidence.journal import Journal
 from matrix.gateway.gateway import Gateway, Line
 from matrix.types.backend import Origin
@@ -23,14 +25,14 @@ class LiveScene:
         rig = job.rig
         self.task, self.trial, self.jail = job.task, trial, trial.jail
         self.settings, self.limits = rig.settings, job.limits
-        self.context = rig.models["agent"].facts.context or rig.settings.context
+        self.context = rig.window
         self.installed = ""
         if rig.installed.folder:
             self.installed = self.jail.mount(rig.installed.folder, "/opt/client")
         self.jail.require(*rig.installed.programs)
 
         origin = Origin(job.task, rig.client, self.jail.workspace.inside, job.cell.repeat)
-        line = Line(rig.models, journal, seat.take_soon)
+        line = Line(rig.models, journal, partial(self._wait_for_server, job, seat))
         self._gateway = Gateway(rig.settings, self.limits, origin, line)
         self._client, self._journal = rig.client, journal
         self._finished: Finished | None = None
@@ -83,6 +85,11 @@ class LiveScene:
                 self._finished = await process.finish(launch.stdin.encode(), log)
         finally:
             await process.kill()
+
+    async def _wait_for_server(self, job: Job, seat: Seat) -> None:
+        await seat.take_soon()
+        if job.rig.window != self.context or unfit(job):  # the model loaded after this began
+            raise StartAgain
 
     def _furnish(self, launch: Launch) -> None:
         home = self.jail.home

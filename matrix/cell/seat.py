@@ -5,7 +5,7 @@ import asyncio
 PATIENCE_S = 120  # well within what every client waits for its first reply
 
 
-class WaitedLong(Exception):
+class StartAgain(Exception):
     """The client was started too early to trust. The cell starts again, seated."""
 
 
@@ -28,7 +28,7 @@ class Seat:
             async with asyncio.timeout(PATIENCE_S):
                 await self.take()
         except TimeoutError:
-            raise WaitedLong from None
+            raise StartAgain from None
 
     def leave(self) -> None:
         if not self._left:

@@ -1,6 +1,8 @@
 """The `matrix` command. Each subcommand is a module here, imported only when it is used."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -59,6 +61,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     logging.basicConfig(format="%(message)s", handlers=[Notices()])
     logging.getLogger("matrix").setLevel(logging.INFO)
+    # A command builds many objects and few cycles. This saves a tenth of a short one's time.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     try:
         return dispatch(name, rest)
     except BadInput as error:

@@ -1,6 +1,7 @@
 """Loads a batch's models on one server, and makes each of its arms ready to run there."""
 
 import logging
+from collections.abc import Collection
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
@@ -30,27 +31,35 @@ class Rigging:
     _models: dict[bytes, Model] = field(default_factory=dict)
     _ignored: dict[tuple[Model, Decoding], dict[str, str]] = field(default_factory=dict)
 
-    async def rigs(self) -> dict[str, Rig]:
-        rigs = {id: await self._rig(settings) for id, settings in self.batch.arms.items()}
+    def rigs(self) -> dict[str, Rig]:
+        """Each arm without its models, which `load` adds."""
+        return {id: self._rig(settings) for id, settings in self.batch.arms.items()}
+
+    async def load(self, rigs: Collection[Rig]) -> Model:
+        """Returns the agent's model."""
+        for rig in rigs:
+            await self._equip(rig)
         await self._check_room()
         agent = await self._model(self.batch.agent)
-        await tags.warn(agent, {settings.tag for settings in self.batch.arms.values()})
-        return rigs
+        await tags.warn(agent, {rig.settings.tag for rig in rigs})
+        return agent
 
-    async def _rig(self, settings: Settings) -> Rig:
-        # The judge waits until the sweep is over, so that it causes no model swap.
-        roles = {"agent": settings.agent, **settings.roles}
-        roles.pop("judge", None)
-        models = {name: await self._model(role) for name, role in roles.items()}
-        ignored: dict[str, str] = {}
-        for name, role in roles.items():
-            prefix = "decoding" if name == "agent" else f"roles.{name}.decoding"
-            found = await self._prove(models[name], role.decoding)
-            ignored |= {f"{prefix}.{key}": why for key, why in found.items()}
+    def _rig(self, settings: Settings) -> Rig:
         client = registry.clients.build(settings.client)
         sandbox = registry.sandboxes.build(settings.sandbox)
         address = registry.backends.build(self.server).address(settings.model)
-        return Rig(settings, client, client.install(), sandbox, address, models, ignored)
+        return Rig(settings, client, client.install(), sandbox, address, {}, {})
+
+    async def _equip(self, rig: Rig) -> None:
+        # The judge waits until the sweep is over, so that it causes no model swap.
+        roles = {"agent": rig.settings.agent, **rig.settings.roles}
+        roles.pop("judge", None)
+        models = {name: await self._model(role) for name, role in roles.items()}
+        for name, role in roles.items():
+            prefix = "decoding" if name == "agent" else f"roles.{name}.decoding"
+            found = await self._prove(models[name], role.decoding)
+            rig.ignored.update({f"{prefix}.{key}": why for key, why in found.items()})
+        rig.models.update(models)
 
     async def _model(self, role: Role) -> Model:
         """Roles that name the same model share one load."""

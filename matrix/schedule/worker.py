@@ -19,6 +19,7 @@ from matrix.measure.attempt import measure
 from matrix.measure.rows import Rows
 from matrix.schedule.batch import Batch
 from matrix.schedule.residents import Residents
+from matrix.schedule.rigging import Rigging
 from matrix.types.backend import Model
 from matrix.types.chat import Refusal
 from matrix.types.plugin import Choice
@@ -67,40 +68,54 @@ class Worker:
     def __init__(self, queue: Queue, server: Choice, site: Site) -> None:
         self._queue, self._server, self._site = queue, server, site
         self._unanswered = 0
+        # Each grows by the server's slots, once the model is loaded.
+        self._slots = asyncio.Semaphore(0)
+        self._admission = asyncio.Semaphore(1)  # one client is started ahead
+        self._unfinished = asyncio.Semaphore(1 + (os.cpu_count() or 1))  # the rest are graded
 
     async def run(self) -> None:
         """Load, unless the model is still there, and drain the queue. Raises GivenUp."""
         site = self._site
         async with site.residents.rigging(self._queue.batch, self._server, site.sweep) as rigging:
+            rigs = rigging.rigs()
             try:
-                rigs = await rigging.rigs()
-            except (Refusal, BadInput) as error:
-                raise GivenUp(f"cannot load {self._queue.batch.agent.model}: {error}") from None
-            try:
-                while self._queue.cells:  # a late retry may refill it
-                    await self._drain(rigs)
-            except ExceptionGroup as group:
-                raise group.exceptions[0] from None
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._open(rigging, rigs))
+                    group.create_task(self._drain(rigs))
+            except ExceptionGroup as errors:
+                raise _first(errors) from None
+
+    async def _open(self, rigging: Rigging, rigs: dict[str, Rig]) -> None:
+        """Load the models, and then let cells in to as many slots as there are."""
+        batch = self._queue.batch
+        try:
+            model = await rigging.load(rigs.values())
+        except (Refusal, BadInput) as error:
+            raise GivenUp(f"cannot load {batch.agent.model}: {error}") from None
+        seats = min(batch.parallel, model.facts.slots or batch.parallel)
+        if seats < batch.parallel:
+            log.info("the server has %d slots, so parallel is %d", seats, seats)
+        for _ in range(seats):
+            for gate in (self._slots, self._admission, self._unfinished):
+                gate.release()
 
     async def _drain(self, rigs: dict[str, Rig]) -> None:
         """While one cell talks, the next starts its client and earlier ones are graded."""
-        model = next(iter(rigs.values())).models["agent"]
-        seats = min(self._queue.batch.parallel, model.facts.slots or self._queue.batch.parallel)
-        if seats < self._queue.batch.parallel:
-            log.info("the server has %d slots, so parallel is %d", seats, seats)
-        slots, admission = asyncio.Semaphore(seats), asyncio.Semaphore(seats + 1)
-        unfinished = asyncio.Semaphore(seats + 1 + (os.cpu_count() or 1))
-        async with asyncio.TaskGroup() as group:
-            while True:
-                await unfinished.acquire()
-                await admission.acquire()
-                if not self._queue.cells:
-                    return
-                cell = self._queue.cells.popleft()
-                task = group.create_task(
-                    self._attempt(cell, rigs[cell.arm], Seat(slots, admission))
-                )
-                task.add_done_callback(lambda _: unfinished.release())
+        while self._queue.cells:  # a late retry may refill it
+            async with asyncio.TaskGroup() as group:
+                while cell := await self._admit():
+                    seat = Seat(self._slots, self._admission)
+                    task = group.create_task(self._attempt(cell, rigs[cell.arm], seat))
+                    task.add_done_callback(lambda _: self._unfinished.release())
+
+    async def _admit(self) -> Cell | None:
+        await self._unfinished.acquire()
+        await self._admission.acquire()
+        if self._queue.cells:
+            return self._queue.cells.popleft()
+        self._unfinished.release()
+        self._admission.release()
+        return None
 
     async def _attempt(self, cell: Cell, rig: Rig, seat: Seat) -> None:
         site, queue = self._site, self._queue
@@ -132,6 +147,10 @@ class Worker:
         self._unanswered = 0 if answered else self._unanswered + 1
         if self._unanswered >= max(UNANSWERED, 2 * len(self._queue.batch.arms)):
             raise GivenUp(f"{rig.settings.label} answers nothing: {attempt.reason}")
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _worth_retrying(attempt: Attempt, exchanges: list[Exchange]) -> bool:

@@ -68,7 +68,7 @@ class BubbleJail(LocalJail):
         self.workspace = Folder(self.shared, f"/bench/{workspace}")
         self.home = Folder(self.own_home, HOME)
         python = Mount(f"{SPARE_BIN}/python", str(programs.python().file), "--symlink")
-        self._add(*view.system(), *devices.own(scratch), python)
+        self._add(*view.system(), *devices.stand_ins(), python)
         if network:
             self._add(*view.etc(view.CERTIFICATES + view.NETWORK))
         for folder in (self.workspace, self.home, Folder(self.own_tmp, "/tmp")):
@@ -119,6 +119,7 @@ class BubbleJail(LocalJail):
 class BubbleChild(Child):
     """All that it starts lives in one pid namespace, which ends with its first process."""
 
+    stays_marked = True
     init: int | None = None
 
     async def begin(self, options: list[str], command: list[str], fds: list[int]) -> None:

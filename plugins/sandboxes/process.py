@@ -28,6 +28,8 @@ def announced(argv: Sequence[str], ulimits: str) -> list[str]:
 class Child(Process):
     """A program in a session of its own. Each sandbox says what else belongs to it."""
 
+    stays_marked = False  # all that it starts ends with a process that has the reaper's mark
+
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.listener: socket.socket | None = None
@@ -73,7 +75,7 @@ class Child(Process):
     def own_group(self, group: int) -> None:
         if not self._over:
             self._groups.append(group)
-            reaper.watch(group)
+            reaper.watch(group, stays_marked=self.stays_marked)
 
     async def connect(self) -> None:
         """Wait until the program is about to run, and open its streams."""

@@ -27,7 +27,7 @@ parser.add_argument("peers", type=Path, help="the folder that peers/install.sh f
 parser.add_argument("only", nargs="*", metavar="NAME", help=f"of: {' '.join(BENCHMARKS)}")
 args = parser.parse_args()
 
-homes = ("inspect/bin", "harbor/bin", "litellm/bin", "promptfoo/node_modules/.bin", "node/bin")
+homes = ("litellm/bin", "inspect/bin", "harbor/bin", "promptfoo/node_modules/.bin", "node/bin")
 os.environ["RIVALS_PATH"] = os.pathsep.join(str(args.peers.resolve() / home) for home in homes)
 for name in args.only or BENCHMARKS:
     print(f"\n## {name}: {BENCHMARKS[name].__doc__}", flush=True)

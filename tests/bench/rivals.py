@@ -18,7 +18,7 @@ ROUNDS = 5
 def write_task(user, name):
     """The rivals' own bare check is the oracle."""
     if name == "prompt":
-        check = f'exec {PYTHON} "$(cat answer.py)\n{WORK[name]["check"]}"'
+        check = f"""exec {PYTHON} 'exec(open("answer.py").read()); {WORK[name]["check"]}'"""
         solution = ("answer.py", WORK[name]["answer"])
     else:
         check, solution = WORK[name]["check"], ("run.sh", "\n".join(WORK[name]["commands"]))
