@@ -1,7 +1,6 @@
 """Text as people save it, and text as a terminal may safely show it."""
 
 import re
-from math import isfinite
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
 
@@ -71,8 +70,8 @@ def typed(data: Any, shape: type[T], where: str = "") -> T:
         raise BadInput(f"{where}: {_explained(error, shape)}") from None
     for name in getattr(found, "__struct_fields__", ()):
         value = getattr(found, name)
-        if isinstance(value, float) and not isfinite(value):  # JSON would store it as null
-            raise BadInput(f"{where}: `{name}` must be a finite number, not {value}")
+        if isinstance(value, int | float) and not abs(value) < 2**63:  # it could not be stored
+            raise BadInput(f"{where}: `{name}` must be a finite number under 2^63, not {value}")
     return found
 
 

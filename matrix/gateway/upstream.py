@@ -5,10 +5,12 @@ import os
 from collections.abc import Callable
 from time import monotonic
 
+from msgspec.structs import astuple
+
 from matrix.gateway.clock import Clock
 from matrix.gateway.repetition import Repetition
 from matrix.types.backend import Model, Origin
-from matrix.types.chat import Delta, Finish, Refusal, Reply
+from matrix.types.chat import Delta, Finish, Refusal, Reply, Usage
 from matrix.types.draft import Draft
 from matrix.types.record import Exchange
 
@@ -44,6 +46,8 @@ class Watch:
     def reply(self) -> Reply:
         if self.draft.finish == "length" and any(one.stuck() for one in self._channels.values()):
             self.draft.finish = "looped"
+        counts = astuple(self.draft.usage)  # an underflow, or -1 for "unknown", is no count
+        self.draft.usage = Usage(*(n if n is not None and 0 <= n < 2**31 else None for n in counts))
         return self.draft.reply()
 
     def _hear(self, delta: Delta) -> None:

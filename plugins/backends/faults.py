@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from matrix import Draft, Refusal
+from matrix.text import printable
 from matrix.types.chat import RefusalKind
 
 SHOWN = 2000  # characters of a server's words
@@ -40,7 +41,7 @@ class Answered(Refusal):
         self, kind: RefusalKind, status: int, said: str, retry_after_s: float | None = None
     ) -> None:
         lead = "an error inside the reply" if status == 200 else f"HTTP {status}"
-        super().__init__(kind, f"{lead}: {said[:SHOWN]}", retry_after_s)
+        super().__init__(kind, f"{lead}: {printable(said[:SHOWN])}", retry_after_s)
         self.status, self.said = status, said[:SHOWN]
 
     def is_the_models(self) -> bool:

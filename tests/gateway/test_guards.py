@@ -28,15 +28,17 @@ def verdict(cell):
 
 def test_faults_are_retried_while_nothing_was_forwarded(user):
     faults = (status(503), faulty.drops(), faulty.error_inside(), status(429, retry_after=2))
-    (cell,), server = run(user, *faults, WORK, DONE, more=["limits.wall_s=1.5"])
+    done = says("It is done.", prompt_tokens=2**64 - 1)  # and a count that is none costs nothing
+    (cell,), server = run(user, *faults, WORK, done, more=["limits.wall_s=1.5"])
     assert verdict(cell) == ("passed", None, 1)
     assert (cell["stopped_by"], cell["turns"], len(server.requests)) == (None, 2, 6)
 
 
 def test_a_lasting_fault_is_invalid_after_three_attempts_and_resumable(user):
-    with faulty.serving(status(500)) as server:
+    with faulty.serving(status(500, "\x1b[2J")) as server:
         backend = ("backend=openai", f"backend.url={server.url}", "model=m", "client=loop")
-        user("run", *backend, tiny.task(user), "repeats=20", expect=1, env=QUICK)
+        done = user("run", *backend, tiny.task(user), "repeats=20", expect=1, env=QUICK)
+        assert "\x1b" not in done.stderr
         cells = user.sql("SELECT status, count(*) n, max(attempts) most FROM cells GROUP BY 1")
         counts = {row["status"]: row for row in cells}
         assert counts["invalid"]["most"] == 3

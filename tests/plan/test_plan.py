@@ -238,6 +238,7 @@ def test_a_results_folder_that_cannot_be_made_is_named(user):
         ("client=direct", "nothing to run"),
         ("best_of=3", "best_of"),
         ("limits.wall_s=inf", "finite"),
+        (f"context={10**20}", "finite"),
         ("sweep=matrix.duckdb", "another name"),
         ("sweep=-x", "as an option"),
         ("tag=" + "😀" * 80, "names a folder"),
