@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from matrix.cell import verdict
 from matrix.cell.fitness import unfit
 from matrix.cell.job import Job
+from matrix.cell.pulse import has_hung
 from matrix.cell.scene import LiveScene
 from matrix.cell.seat import Seat, StartAgain
 from matrix.cell.vram import VramWatch
@@ -61,6 +62,7 @@ async def _play(job: Job, attempt: Attempt, journal: Journal, seat: Seat) -> Att
             blame = "client_error"
             with VramWatch(rig) as vram:
                 talk = await LiveScene(job, trial, journal, seat).talk()
+            hung = await has_hung(talk, journal.exchanges, rig.models)
             seat.leave()
             _check_space(stage)
             attempt = replace(
@@ -70,9 +72,7 @@ async def _play(job: Job, attempt: Attempt, journal: Journal, seat: Seat) -> Att
                 peak_vram_mb=vram.peak_mb,
                 talk=talk,
             )
-            waited = talk.stopped_by == "wall_s" and journal.exchanges
-            healthy = not waited or await rig.models["agent"].healthy()
-            if unfair := verdict.before_grading(attempt, journal.exchanges, healthy):
+            if unfair := verdict.before_grading(attempt, journal.exchanges, hung):
                 return unfair
 
             blame = "oracle_error"

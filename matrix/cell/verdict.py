@@ -4,14 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from matrix.types.record import Attempt, Exchange, Grade, Talk
-
-SILENCE_S = 60  # a server that said nothing for a whole cell, and this long, is not merely slow
+from matrix.types.record import Attempt, Exchange, Grade
 
 
-def before_grading(
-    attempt: Attempt, exchanges: Sequence[Exchange], healthy: bool
-) -> Attempt | None:
+def before_grading(attempt: Attempt, exchanges: Sequence[Exchange], hung: bool) -> Attempt | None:
     """The verdict where the talk was no fair try, so that grading it would mislead."""
     talk = attempt.talk
     assert talk
@@ -22,7 +18,7 @@ def before_grading(
             return invalid(attempt, "server_error", exchange.error)
         if exchange.refusal == "overflow" and exchange.role == "customer":
             return invalid(attempt, "server_error", f"the customer's model: {exchange.error}")
-    if not healthy or _never_heard(talk, exchanges):
+    if hung:
         return invalid(attempt, "server_error", "the server stopped answering")
     first = next((one for one in exchanges if one.purpose == "turn"), None)
     if first and first.refusal == "overflow":
@@ -45,8 +41,3 @@ def after_grading(attempt: Attempt, grade: Grade) -> Attempt:
 
 def invalid(attempt: Attempt, cause: str, reason: str) -> Attempt:
     return replace(attempt, status="invalid", cause=cause, reason=reason)
-
-
-def _never_heard(talk: Talk, exchanges: Sequence[Exchange]) -> bool:
-    silent = bool(exchanges) and not any(one.reply for one in exchanges)
-    return silent and talk.stopped_by == "wall_s" and talk.wall_s >= SILENCE_S

@@ -47,7 +47,7 @@ def parse(line: str) -> tuple[str, list[Any]]:
             pattern = Glob(_plain(value.include), _plain(value.exclude))
             return key.lstrip("+"), [Pattern(pattern)]
         values = override.sweep_iterator() if override.is_sweep_override() else iter([value])
-        found = [_plain(value) for value in islice(values, MAX_CELLS + 1)]
+        found = list(islice(values, MAX_CELLS + 1))
     except HydraException:
         raise BadInput(
             f"cannot read the value of {key}. Hydra's grammar needs quotes around a word that has "
@@ -57,7 +57,9 @@ def parse(line: str) -> tuple[str, list[Any]]:
         raise BadInput(f"{key}: {error}") from None
     if not found:
         raise BadInput(f"{line} has no values")
-    return key.lstrip("+"), found
+    if len(found) > MAX_CELLS:
+        raise BadInput(f"{key} has too many values; the limit is {MAX_CELLS:,} cells")
+    return key.lstrip("+"), [_plain(value) for value in found]
 
 
 def _disguise(text: str) -> str:

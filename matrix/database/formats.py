@@ -73,9 +73,10 @@ def _width(text: str) -> int:
 
 def _fitted(text: str, width: int, right: bool) -> str:
     if _width(text) > width:
-        text = text[: width - 1]
-        while _width(text) >= width:
-            text = text[:-1]
-        text += "…"
+        # The middle goes, since names that share their start differ at the end.
+        start, end = text[: width // 2], text[-((width - 1) // 2) :]
+        while _width(start + end) >= width:
+            start, end = start[:-1], end[1:]
+        text = f"{start}…{end}"
     padding = " " * (width - _width(text))
     return padding + text if right else text + padding

@@ -14,6 +14,7 @@ from matrix.doctor import script
 from matrix.evidence.manifest import Cell
 from matrix.evidence.sweep import Sweep
 from matrix.measure.episode import read_episode
+from matrix.types.backend import Model
 from matrix.types.client import Client, Installed
 from matrix.types.episode import Episode
 from matrix.types.record import Exchange, Grade
@@ -77,7 +78,8 @@ async def rehearse(like: Settings, client: Client, installed: Installed, prompt:
         sandbox=like.sandbox,
     )
     steps = script.steps_for(client)
-    models = dict.fromkeys(("agent", *settings.roles), script.Script(steps, like.context))
+    model = script.Script(steps, like.context)
+    models: dict[str, Model] = dict.fromkeys(("agent", *settings.roles), model)
     sandbox = registry.sandboxes.build(like.sandbox)
     rig = Rig(settings, client, installed, sandbox, None, models, {})
     with tempfile.TemporaryDirectory(prefix="matrix-doctor-") as temporary:

@@ -39,6 +39,7 @@ class Began(Entry):
     arm: str
     model_digest: str | None
     client_version: str | None
+    role_digests: dict[str, str | None] = {}  # of the shim and the customer
 
 
 class Skipped(Entry):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
+from matrix import registry
 from matrix.config import keys
 from matrix.config.grid import Grid, Rank
 from matrix.errors import BadInput
@@ -58,6 +59,9 @@ def _why_idle(key: str, arms: Sequence[Arm], kinds: Collection[str]) -> str | No
     group = inner.partition(".")[0]
     if group == "customer" and "conversation" not in kinds:
         return f"{key} has no effect without a conversation task, such as task=library"
+    clients = [registry.clients[arm.settings.client["name"]] for arm in arms]
+    if group in ("parser", "nudges") and not any(client.needs_tools for client in clients):
+        return f"{key} has no effect on client={clients[0].name}, which offers no native tools"
     if any(reaches(key, arm.settings) for arm in arms):
         return None
     holders: list[Role | Settings] = [arm.settings for arm in arms]

@@ -1,6 +1,7 @@
 """Crosses a grid's axes, and expands each point into one nested config."""
 
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from itertools import product
 from typing import Any
 
@@ -16,6 +17,8 @@ from matrix.errors import BadInput, unknown
 
 Point = dict[str, Any]
 """One value of each axis."""
+
+STARTED = datetime.now()
 
 
 class LeftOut(Exception):
@@ -155,6 +158,7 @@ def resolve(flat: Flat) -> dict[str, Any]:
 def _interpolated(tree: dict[str, Any]) -> object:
     if "${" not in str(tree):
         return tree
+    OmegaConf.register_new_resolver("now", STARTED.strftime, replace=True)  # one for all arms
     try:
         return OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
     except OmegaConfBaseException as error:

@@ -65,6 +65,9 @@ def freeze(sweep: Sweep, manifest: Manifest, protocol: Protocol | None) -> Proto
 def change(before: Began, now: Began) -> str | None:
     if before.model_digest != now.model_digest:
         return f"the model's digest was {before.model_digest}, and is {now.model_digest}"
+    for role, digest in now.role_digests.items():
+        if (earlier := before.role_digests.get(role)) != digest:
+            return f"the {role}'s digest was {earlier}, and is {digest}"
     if before.client_version != now.client_version:
         return f"the client's version was {before.client_version}, and is {now.client_version}"
     return None

@@ -56,27 +56,22 @@ class Models:
                 log.warning("%s have the same digest (%s): they are one model", twins, digest[:19])
 
 
-async def check_servers(arms: Sequence[Arm]) -> dict[str, str | None]:
-    """Each arm's model digest. A server that is down, or lacks a model, is bad input."""
-    models = Models()
-    digests = {}
-    for arm in arms:
-        digests[arm.id] = await models.digest(arm.settings.agent)
-        for role in arm.settings.roles.values():
-            await models.digest(role)
-    models.flag_twins()
-    return digests
-
-
 async def check_arms(arms: Sequence[Arm]) -> list[Began]:
-    digests = await check_servers(arms)
-    versions: dict[bytes, str | None] = {}
+    """A server that is down or lacks a model is bad input, and is found before any install."""
+    models = Models()
     began = []
     for arm in arms:
+        agent = await models.digest(arm.settings.agent)
+        roles = {name: await models.digest(role) for name, role in arm.settings.roles.items()}
+        roles.pop("judge", None)  # it changes no result
+        began.append(Began(arm.id, agent, None, roles))
+    models.flag_twins()
+    versions: dict[bytes, str | None] = {}
+    for arm, entry in zip(arms, began, strict=True):
         key = msgspec.json.encode((arm.settings.client, arm.settings.sandbox))
         if key not in versions:
             versions[key] = _check_client(arm.settings)
-        began.append(Began(arm.id, digests[arm.id], versions[key]))
+        entry.client_version = versions[key]
     return began
 
 

@@ -81,7 +81,7 @@ async def _go_on(
     protocol = continuity.freeze(sweep, manifest, protocol)
     stopping.reopen(sweep, manifest, protocol)
     if cells := driver.pending(sweep, manifest):
-        log.info("sweep %s: %d cells to run", sweep.name, len(cells))
+        log.info("sweep %s: cells to run: %d", sweep.name, len(cells))
         ready = {name: one.task for name, one in chosen.items()}
         await driver.drive(sweep, manifest, cells, ready, stopping.policy(sweep, protocol), nodes)
     if any("judge" in arm.settings.roles for arm in manifest.arms):

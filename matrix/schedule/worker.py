@@ -6,6 +6,7 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from matrix.cell.job import Job, Rig
@@ -106,7 +107,12 @@ class Worker:
                 while cell := await self._admit():
                     seat = Seat(self._slots, self._admission)
                     task = group.create_task(self._attempt(cell, rigs[cell.arm], seat))
-                    task.add_done_callback(lambda _: self._unfinished.release())
+                    task.add_done_callback(partial(self._release, cell, self._queue.number(cell)))
+
+    def _release(self, cell: Cell, number: int, _: object) -> None:
+        self._unfinished.release()
+        if self._queue.number(cell) == number:  # it was cut off; another server may yet run it
+            self._queue.cells.appendleft(cell)
 
     async def _admit(self) -> Cell | None:
         await self._unfinished.acquire()
@@ -123,9 +129,6 @@ class Worker:
         job = Job(cell, number, site.tasks[cell.task], rig, site.scratch / f"{cell.id}.{number}")
         try:
             folder, attempt, exchanges = await live(job, seat, site.sweep)
-        except asyncio.CancelledError:
-            queue.cells.appendleft(cell)  # another server may yet run it
-            raise
         finally:
             seat.leave()
         queue.attempts[cell.id] += 1

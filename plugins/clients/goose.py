@@ -9,6 +9,7 @@ from .packaged import API_KEY, Packaged, instructions, patience_s
 START = r"\A(Tool result:\n)?"  # the toolshim hands results over as the user's words
 SLASH_COMMAND = re.compile(r"\s*/[\w-]+(\s|\Z)")
 LEAN = "--no-profile --with-builtin developer"
+FAILED = r"(The tool call returned the following error:\n|Tool error: )"
 
 
 class Goose(Packaged):
@@ -17,12 +18,12 @@ class Goose(Packaged):
     name = "goose"
     shell = Shell("shell")
     errors = {
-        "unknown_tool": START + r"The tool call returned the following error:\n-32600",
-        "bad_arguments": START + r"(The tool call returned .*\n-32602|Error: Failed to parse arg)",
+        "unknown_tool": START + FAILED + "-32600",
+        "bad_arguments": START + f"({FAILED}-32602|Error: Failed to parse arg)",
         "exit_code": r"Command exited with code \d+\s*\Z",
         "missing_file": START + r"(Path does not exist|Failed to .*\(os error 2\))",
         "refused": START + r"Failed to .*\(os error (1|13|30)\)",
-        "other": START + r"(The tool call returned the following error|Failed to .*\(os error"
+        "other": START + rf"({FAILED}|Failed to .*\(os error"
         r"|No match found for the|Found \d+ matches\. Please|Path is not a directory)"
         r"|Command timed out after \d+ seconds\s*\Z",
     }

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+import matrix
 from tests import faulty, tiny
 from tests.faulty import Answer, calls, delta, says, status
 
@@ -34,15 +35,15 @@ def test_faults_are_retried_while_nothing_was_forwarded(user):
     assert (cell["stopped_by"], cell["turns"], len(server.requests)) == (None, 2, 6)
 
 
-def test_a_lasting_fault_is_invalid_after_three_attempts_and_resumable(user):
+def test_a_lasting_fault_stops_the_sweep_soon_and_is_resumable(user):
     with faulty.serving(status(500, "\x1b[2J")) as server:
         backend = ("backend=openai", f"backend.url={server.url}", "model=m", "client=loop")
         done = user("run", *backend, tiny.task(user), "repeats=20", expect=1, env=QUICK)
         assert "\x1b" not in done.stderr
         cells = user.sql("SELECT status, count(*) n, max(attempts) most FROM cells GROUP BY 1")
         counts = {row["status"]: row for row in cells}
-        assert counts["invalid"]["most"] == 3
-        assert counts["pending"]["n"] >= 16
+        assert counts["invalid"]["most"] <= 3
+        assert counts["pending"]["n"] >= 14
         assert user.sql("SELECT rate, tier FROM arms") == [{"rate": None, "tier": None}]
 
         server.steps[:] = [lambda body: DONE if body["messages"][-1]["role"] == "tool" else WORK]
@@ -56,6 +57,7 @@ def test_a_fault_that_recurs_for_one_arm_is_flagged(user):
 
     cells, server = run(user, answer, more=["tag=bad,good", "repeats=2"], expect=1)
     assert [cell["status"] for cell in cells] == ["invalid"] * 2 + ["failed"] * 2
+    assert [cell["attempts"] for cell in cells] == [3, 3, 1, 1]
     assert "bad: the fault recurs" in server.said
 
 
@@ -105,6 +107,25 @@ def test_a_limit_ends_the_cell(user, step, limit, stopped_by, cause):
     (cell,), server = run(user, step, more=[limit])
     assert (cell["stopped_by"], *verdict(cell)) == (stopped_by, "failed", cause, 1)
     assert len(server.requests) == (3 if stopped_by == "requests" else 1)
+
+
+@pytest.mark.parametrize(
+    ("steps", "status"),
+    [
+        ((IDLE, Answer([3.0]), DONE), "failed"),
+        ((IDLE, Answer([3.0])), "invalid"),
+        ((Answer([3.0]), DONE), "invalid"),
+    ],
+    ids=["one long silent reply", "the server hangs", "it never answered"],
+)
+def test_a_time_out_in_silence_is_the_servers_unless_it_answers(user, monkeypatch, steps, status):
+    monkeypatch.chdir(user.folder)
+    monkeypatch.setattr("matrix.cell.pulse.SILENCE_S", 0.4)
+    monkeypatch.setattr("matrix.schedule.worker.ATTEMPTS", 1)
+    with faulty.serving(*steps) as server:
+        backend = ("backend=openai", f"backend.url={server.url}", "model=m", "client=loop")
+        matrix.run(*backend, tiny.task(user), "limits.wall_s=1.5")
+    assert user.sql("SELECT status FROM cells") == [{"status": status}]
 
 
 def test_the_command_line_beats_the_task_which_beats_the_default(user):

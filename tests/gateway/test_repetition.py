@@ -16,7 +16,23 @@ def cut_at(text, size=5, **options):
 
 def test_prose_that_circles_is_cut_soon_whatever_came_before():
     rng = random.Random(1)
-    words = "check the module again and then use it wait yes so I will need to".split()
+    words = [
+        "check",
+        "the",
+        "module",
+        "again",
+        "and",
+        "then",
+        "use",
+        "it",
+        "wait",
+        "yes",
+        "so",
+        "I",
+        "will",
+        "need",
+        "to",
+    ]
     for _ in range(30):
         start = " ".join(rng.choices(words, k=rng.randrange(600)))
         unit = " ".join(rng.choices(words, k=rng.randint(1, 60))) + ". "

@@ -9,7 +9,10 @@ from matrix.errors import BadInput
 @pytest.mark.parametrize(
     ("line", "values"),
     [
-        ("tag=1e3,no,007,true,-1,+2,.5,inf,1_0", "1e3 no 007 true -1 +2 .5 inf 1_0".split()),
+        (
+            "tag=1e3,no,007,true,-1,+2,.5,inf,1_0",
+            ["1e3", "no", "007", "true", "-1", "+2", ".5", "inf", "1_0"],
+        ),
         ("client.version=1.10", ["1.10"]),
         ("model=qwen3:30b,hf.co/a/b:Q4_K_M", ["qwen3:30b", "hf.co/a/b:Q4_K_M"]),
         ("task.path=~/été 100%/a#b", ["~/été 100%/a#b"]),

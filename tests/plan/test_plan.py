@@ -144,6 +144,12 @@ def test_globs_and_interpolation(plan):
     assert list(made.tasks) == ["fix_bug"]
 
 
+def test_now_is_one_moment_for_the_whole_sweep(plan):
+    made = plan(*SIM, "model=solver,flaky", "tag=t${now:%f}", "sweep=s${now:%f}")
+    assert {arm.settings.tag[1:] for arm in made.arms} == {made.sweep[1:]}
+    assert made.sweep[1:].isdigit()
+
+
 def test_a_role_follows_the_agent_where_it_is_unset(plan):
     made = plan(*SIM, "parser=shim,observe", "decoding.top_k=3", "roles.shim.model=flaky")
     shim = made.arms[0].settings.roles["shim"]

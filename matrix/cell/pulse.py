@@ -1,0 +1,32 @@
+"""When a cell runs out of time while it waits for a reply: was the server still working?"""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from matrix.types.backend import Model
+from matrix.types.chat import Message, Refusal, Request
+from matrix.types.draft import Draft
+from matrix.types.record import Exchange, Talk
+
+SILENCE_S = 60  # without a token, before a server that calls itself healthy is doubted
+PROBE = Request((Message("user", ("Hello.",)),), max_tokens=1)
+
+
+async def has_hung(talk: Talk, exchanges: Sequence[Exchange], models: Mapping[str, Model]) -> bool:
+    if talk.stopped_by != "wall_s" or not exchanges:
+        return False
+    last = exchanges[-1]
+    if not await models[last.role].healthy():
+        return True
+    if last.reply or last.duration_s < SILENCE_S:
+        return False
+    # Ollama says nothing while its model writes a long call, so silence alone proves no fault.
+    return not any(one.reply for one in exchanges) or not await _answers(models[last.role])
+
+
+async def _answers(model: Model) -> bool:
+    try:
+        await asyncio.wait_for(model.chat(PROBE, Draft()), SILENCE_S)
+    except (Refusal, TimeoutError):
+        return False
+    return True
