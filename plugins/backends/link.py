@@ -11,6 +11,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import msgspec
+from httpx_aiohttp import AiohttpTransport
 
 from matrix import Refusal
 
@@ -40,9 +41,11 @@ class Link:
             self._headers["Authorization"] = f"Bearer {key}"
             self._secrets.append(key)
         self._urls: dict[str, httpx.URL] = {}
-        self._transport = httpx.AsyncHTTPTransport(
+        proxy = _proxy(address)
+        # httpx's own transport costs three times as much a request, and ten times a chunk.
+        self._transport = AiohttpTransport(
             verify=address.scheme == "https",  # loading certificates takes 20 ms or more
-            proxy=_proxy(address),
+            proxy=httpx.Proxy(proxy) if proxy else None,
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
         )
 

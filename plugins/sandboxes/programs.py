@@ -77,7 +77,9 @@ def _behind_shim(file: Path) -> Path:
         manager = None
     if not manager:
         return file
-    asked = subprocess.run([manager, "which", file.name], capture_output=True, text=True)
+    # It may lie elsewhere than in the home, where it would look for its versions.
+    env = {f"{Path(manager).name.upper()}_ROOT": str(file.parent.parent), **os.environ}
+    asked = subprocess.run([manager, "which", file.name], capture_output=True, text=True, env=env)
     if asked.returncode:
         reason = asked.stderr.strip().partition("\n")[0]
         raise BadInput(f"the program {file.name!r} is needed, but {file} leads nowhere: {reason}")

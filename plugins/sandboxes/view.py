@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from matrix import folders
 
+from .shared_etc import MADE_UP, gathered
+
 SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "nix/store")
-ETC = ("alternatives", "ld.so.cache", "java*", "maven/m2.conf", "maven/logging")
 CERTIFICATES = ("ssl/certs", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "crypto-policies")
 NETWORK = ("resolv.conf", "hosts", "nsswitch.conf")
-MADE_UP = Path(__file__).with_name("etc")
 PRIVATE = (  # inside an installation: other copies of matrix, registry logins, conda's other homes
     "lib/python3*/*-packages/matrix",
     "local/lib/python3*/*-packages/matrix",
@@ -36,11 +36,10 @@ class Mount(Struct, frozen=True):
 
 @cache
 def system() -> list[Mount]:
-    """Each mount adds a sixth of a millisecond to every start, so the made-up files share one."""
     present = [path for name in SYSTEM if (path := Path("/", name)).exists()]
-    names = ("passwd", "group", "hosts")
-    links = [Mount(f"/etc/{name}", f"made-up/{name}", "--symlink") for name in names]
-    return [*map(as_it_is, present), *etc(ETC), Mount("/etc/made-up", str(MADE_UP)), *links]
+    shared = gathered()
+    links = [Mount(f"/etc/{one.name}", f"shared/{one.name}", "--symlink") for one in shared.iterdir()]
+    return [*map(as_it_is, present), Mount("/etc/shared", str(shared)), *links]
 
 
 def as_it_is(path: Path) -> Mount:

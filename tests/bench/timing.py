@@ -17,6 +17,7 @@ from matrix.plugins.sandboxes import programs
 from tests.conftest import COMMAND, User
 
 PEERS = Path(__file__).with_name("peers")
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 MOCK_PORT = 8911
 MOCK = ("backend=openai", f"backend.url=http://127.0.0.1:{MOCK_PORT}/v1")
 
@@ -80,7 +81,7 @@ def fresh_user():
 
 @contextlib.contextmanager
 def serving(argv, port, env=None):
-    with subprocess.Popen(argv, cwd=PEERS, env=env, stdout=subprocess.DEVNULL) as server:
+    with subprocess.Popen(argv, cwd=PEERS, env=env, **QUIET) as server:
         try:
             while server.poll() is None:
                 with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
