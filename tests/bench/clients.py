@@ -52,7 +52,18 @@ async def by_hand(client, folder):
         Path(home.host, name).parent.mkdir(parents=True, exist_ok=True)
         Path(home.host, name).write_text(text)
     frozen = [word for name in launch.read_only for word in ("--ro-bind", *[home.host / name] * 2)]
-    argv = ["bwrap", "--dev-bind", "/", "/", *frozen, *launch.argv] if frozen else launch.argv
+    # Claude Code refuses to run as root, and opencode needs its config read-only. This costs 2 ms.
+    argv = [
+        "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        "--unshare-user",
+        "--uid",
+        "1000",
+        *frozen,
+        *launch.argv,
+    ]
     env = {"HOME": home.inside, "PATH": os.environ["PATH"], **launch.env}
     options = {"cwd": work.host, "env": env, "input": launch.stdin.encode(), "check": True}
     async with serve(listener, Greeter()):

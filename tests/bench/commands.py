@@ -47,9 +47,7 @@ def on_results(user, size):
         "export --format parquet -o tables",
         "export --format atif -o trajectories",
     ):
-        show(
-            f"{command.removesuffix(cell).partition(' -o')[0]}, {size}",
-            matrix(user, *command.split()),
-        )
+        label = command.removesuffix(f" {cell}").partition(" -o")[0]
+        show(f"{label}, {size}", matrix(user, *command.split()))
     with fresh_user() as other:
         show(f"import, {size}", matrix(other, "import", user.folder / "s.zip"))

@@ -37,14 +37,15 @@ def made_up(user, arms, repeats, **outcome):
     """Synthetic evidence for 100 real tasks, planned by a real run."""
     for n in range(100):
         tiny.task(user, f"own_{n}")
-    user("run", "backend=sim", "model=solver", "client=loop", "task=glob(own_*)", "sweep=seed")
-    tasks = Sweep(user.folder / "results/seed").manifest().tasks
+    user("run", "backend=sim", "model=solver", "client=loop", "task=glob(own_*)", "sweep=first")
+    real = Sweep(user.folder / "results/first").manifest()
+    tasks = real.tasks
     shutil.rmtree(user.folder / "results")
     names = [f"solver:{n}" for n in range(arms)]
     sweep = synthetic.plan(
         user.folder / "results", "s", [synthetic.arm(n, tasks, repeats) for n in names]
     )
-    sweep.save(replace(sweep.manifest(), tasks=tasks))
+    sweep.save(replace(sweep.manifest(), tasks=tasks, uid=real.uid))
     rng = random.Random(0)
     statuses = ("passed", "failed")
     synthetic.fill(sweep, lambda *_: synthetic.Outcome(rng.choice(statuses), **outcome))
