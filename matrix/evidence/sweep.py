@@ -59,7 +59,10 @@ class Sweep:
     def save(self, manifest: Manifest) -> None:
         for part in ("cells", "running", "tasks"):
             (self.folder / part).mkdir(parents=True, exist_ok=True)
-        lines.replace(self.folder / "manifest.json", manifest)
+        path = self.folder / "manifest.json"
+        # Rewriting it unchanged would make the database take the whole plan in again.
+        if not path.exists() or path.read_bytes() != msgspec.json.encode(manifest):
+            lines.replace(path, manifest)
 
     def note(self, entry: AnyEntry) -> None:
         lines.append(self.folder / "ledger.jsonl", entry)
