@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import datetime
 from pathlib import Path
 from secrets import token_hex
@@ -61,21 +61,14 @@ async def _go_on(
     *,
     rerun: bool,
 ) -> None:
-    # A server is needed only for arms with work to do, or to see whether their model changed.
-    busy = {cell.arm for cell in driver.pending(sweep, manifest)}
-    if busy or chosen or sweep.entries(Regraded):  # any of these may reopen a question
-        busy |= {cell.arm for cell in stopping.skipped(sweep, manifest)}
-    needed = [arm for arm in manifest.arms if rerun or arm.id in busy]
-    earlier = {name: one for name, one in manifest.tasks.items() if name not in chosen}
-    chosen = {
-        name: Chosen(tasks.reload(name, one), one.source) for name, one in earlier.items()
-    } | dict(chosen)
-    fresh = {
+    needed = manifest.arms if rerun else _with_work(sweep, manifest, extended=bool(chosen))
+    chosen = {**_earlier_tasks(manifest, but=chosen), **chosen}
+    to_test = {
         name: one
         for name, one in chosen.items()
         if needed or one.task.digest != manifest.tasks[name].facts.digest
     }
-    began, planned = await (nodes or readiness).check(needed, fresh, manifest.arms)
+    began, planned = await (nodes or readiness).check(needed, to_test, manifest.arms)
 
     continuity.reconcile(sweep, manifest, planned, began, rerun=rerun)
     protocol = continuity.freeze(sweep, manifest, protocol)
@@ -86,6 +79,20 @@ async def _go_on(
         await driver.drive(sweep, manifest, cells, ready, stopping.policy(sweep, protocol), nodes)
     if any("judge" in arm.settings.roles for arm in manifest.arms):
         await review.review(sweep)
+
+
+def _with_work(sweep: Sweep, manifest: Manifest, *, extended: bool) -> list[Arm]:
+    """The arms whose servers must be there."""
+    busy = {cell.arm for cell in driver.pending(sweep, manifest)}
+    if busy or extended or sweep.entries(Regraded):  # any of these may reopen a question
+        busy |= {cell.arm for cell in stopping.skipped(sweep, manifest)}
+    return [arm for arm in manifest.arms if arm.id in busy]
+
+
+def _earlier_tasks(manifest: Manifest, but: Container[str]) -> dict[str, Chosen]:
+    """The tasks that the sweep already has, as they are today."""
+    planned = ((name, one) for name, one in manifest.tasks.items() if name not in but)
+    return {name: Chosen(tasks.reload(name, one), one.source) for name, one in planned}
 
 
 def _empty() -> Manifest:
