@@ -38,7 +38,9 @@ class Mount(Struct, frozen=True):
 def system() -> list[Mount]:
     present = [path for name in SYSTEM if (path := Path("/", name)).exists()]
     shared = gathered()
-    links = [Mount(f"/etc/{one.name}", f"shared/{one.name}", "--symlink") for one in shared.iterdir()]
+    links = [
+        Mount(f"/etc/{one.name}", f"shared/{one.name}", "--symlink") for one in shared.iterdir()
+    ]
     return [*map(as_it_is, present), Mount("/etc/shared", str(shared)), *links]
 
 
