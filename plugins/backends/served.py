@@ -6,6 +6,7 @@ import asyncio
 import logging
 import os
 import re
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, ClassVar
@@ -74,6 +75,8 @@ class Served(Backend):
 
 
 def connect(address: Address, key: str | None, reuse: bool) -> aclosing[Link]:
+    # Where click is installed, httpx would load its own command line too, for 70 ms and 10 MiB.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from .link import Link  # httpx takes 0.1 s to import
 
     try:
