@@ -15,6 +15,8 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from msgspec.structs import replace
+
 from matrix import folders
 from matrix.errors import BadInput
 from matrix.types.client import Installed, Scene
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]{0,63}")  # never a path or an address
 PROCESSORS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "arm64": "arm64"}
+SPARE_NODE = "22.24.0"
 NOT_PART_OF_A_BUILD = {".git", "__pycache__"}
 
 _may_download = ContextVar("may_download", default=True)
@@ -67,15 +70,15 @@ def npm_package(package: str, version: str, program: str | None = None) -> Insta
     root = folder / "node_modules" / package
     manifest = json.loads((root / "package.json").read_bytes())
     needed = re.fullmatch(r">= ?([\d.]+)", manifest.get("engines", {}).get("node", ""))
-    if needed and program is None:
-        _check_node(needed[1], f"{package} {version}")
+    runtime = _newer_node(needed[1], f"{package} {version}") if needed and not program else None
     if program is None:
         named = manifest["bin"]
         program = named if isinstance(named, str) else next(iter(named.values()))
     found = next((file for file in sorted(root.glob(program)) if file.is_file()), None)
     if found is None:
         raise BadInput(f"{package} {version} holds no {program}; choose another client.version")
-    return _installed(manifest["version"], folder, found)
+    installed = _installed(manifest["version"], folder, found)
+    return replace(installed, programs=(), runtime=runtime) if runtime else installed
 
 
 def pip_package(package: str, version: str, program: str) -> Installed:
@@ -105,8 +108,13 @@ def own_build(path: str) -> Installed:
 
 
 def starter(installed: Installed, scene: Scene) -> list[str]:
-    """The first words of `Launch.argv`: the executable, after its environment's Python if any."""
+    """The first words of `Launch.argv`: the executable, after its own interpreter if any."""
     program = str(PurePosixPath(scene.installed, installed.program))
+    if installed.runtime:
+        return [
+            scene.jail.mount(installed.runtime, f"/opt/runtime/{installed.runtime.name}"),
+            program,
+        ]
     if python := installed.folder and base_python(installed.folder):
         scene.jail.mount(python, str(python))
         return [f"{scene.installed}/bin/python", "-I", program]
@@ -139,16 +147,30 @@ def base_python(environment: Path) -> Path | None:
     return (environment / "bin/python").resolve().parents[1]
 
 
+def _newer_node(least: str, what: str) -> Path | None:
+    """None if the host's Node.js will do. Debian 12 and Ubuntu 24.04 have 18, too old for pi."""
+    if _numbers(_host_node()) >= _numbers(least):
+        return None
+    if _numbers(SPARE_NODE) < _numbers(least):
+        raise BadInput(
+            f"{what} needs Node.js {least} or later on the PATH; yours is {_host_node()}"
+        )
+    spare = npm_package(f"node-linux-{processor()}", SPARE_NODE, "bin/node")
+    return Path(str(spare.folder), spare.program)
+
+
 @cache
-def _check_node(least: str, what: str) -> None:
-    found = _run(["node", "--version"], what).strip() if shutil.which("node") else "missing"
-    if [*map(int, re.findall(r"\d+", found))] < [*map(int, re.findall(r"\d+", least))]:
-        raise BadInput(f"{what} needs Node.js {least} or later on the PATH; yours is {found}")
+def _host_node() -> str:
+    return _run(["node", "--version"], "a client").strip() if shutil.which("node") else "missing"
+
+
+def _numbers(version: str) -> list[int]:
+    return [*map(int, re.findall(r"\d+", version))]
 
 
 def _installed(version: str, folder: Path, program: Path) -> Installed:
     needs = ("node",) if _is_javascript(program) else ()
-    return Installed(version, folder, needs, str(program.relative_to(folder)))
+    return Installed(version, folder, needs, program=str(program.relative_to(folder)))
 
 
 def _is_javascript(program: Path) -> bool:

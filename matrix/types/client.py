@@ -29,6 +29,7 @@ class Installed(Struct, frozen=True):
     version: str | None = None
     folder: Path | None = None  # mounted read-only, at `scene.installed`
     programs: tuple[str, ...] = ()  # host programs that it needs, such as node
+    runtime: Path | None = None  # an interpreter that `starter` uses, where the host's is too old
     program: str = "."  # its executable, relative to `folder`
 
 

@@ -4,21 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from matrix import BadInput, npm_package, processor
+from matrix import BadInput, npm_package
 from tests.servers import CACHE
 
 EXAMPLE = Path(__file__).parents[2] / "examples/langgraph_agent"
 NEW_PI = "1.11.0"
 
 
-def new_node():
-    """The folder of a Node.js that is recent enough for pi's successor."""
-    installed = npm_package(f"node-linux-{processor()}", "22", "bin/node")
-    return (installed.folder / installed.program).parent
-
-
 def new_pi():
-    return npm_package("@earendil-works/pi-coding-agent", NEW_PI, "package.json")
+    return npm_package("@earendil-works/pi-coding-agent", NEW_PI)
 
 
 def langgraph():
@@ -34,4 +28,4 @@ def langgraph():
     return python
 
 
-STEPS = {"Node.js 22": new_node, f"pi {NEW_PI}": new_pi, "LangGraph": langgraph}
+STEPS = {f"pi {NEW_PI}": new_pi, "LangGraph": langgraph}

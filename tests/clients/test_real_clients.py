@@ -1,7 +1,5 @@
 """Each real client, in the jail, on a scripted model."""
 
-import os
-
 import pytest
 
 from matrix import registry
@@ -172,10 +170,9 @@ def test_the_toolshim_runs_written_calls_and_asks_its_interpreter(play, client):
 
 def test_pi_has_a_successor_under_the_same_name(play, needs):
     needs(extras.new_pi)
-    env = {"PATH": f"{needs(extras.new_node)}:{os.environ['PATH']}"}
     version = f"client.version={extras.NEW_PI}"
     script = [shell("exit 3"), FINISH, "Done."]
-    cell, exchanges = play("client=pi", version, script=script, prompt=AWKWARD, env=env)
+    cell, exchanges = play("client=pi", version, script=script, prompt=AWKWARD)
     assert (cell["status"], cell["client_version"]) == ("passed", extras.NEW_PI)
     assert cell["failed_commands"] == 1
     assert AWKWARD in said(exchanges[0])
