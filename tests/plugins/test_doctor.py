@@ -45,7 +45,8 @@ def test_what_is_optional_is_no_failure_and_nothing_is_written(user):
     assert found["attic"] == ("note", "nothing answers at http://127.0.0.1:1; run: attic serve")
     assert found["pi"][0] == "note" and "matrix doctor client=pi" in found["pi"][1]
     assert found["loop"][0] == found["sim"][0] == "ok" and "solver" in found["sim"][1]
-    assert [path.name for path in user.folder.iterdir()] == ["plugins"]
+    assert sorted(path.name for path in user.folder.iterdir()) == ["cache", "plugins"]
+    assert [path.name for path in (user.folder / "cache").iterdir()] == ["etc"]  # the jail's
 
 
 def test_a_server_that_is_named_must_answer(user):
