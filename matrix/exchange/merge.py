@@ -23,7 +23,7 @@ from matrix.locks import holding
 from matrix.measure.amendments import log_file
 from matrix.plan import arms
 from matrix.text import printable
-from matrix.types.record import Attempt
+from matrix.types.record import SCORED, Attempt
 
 APART = "To see it apart, import it with another MATRIX_RESULTS"
 
@@ -142,7 +142,7 @@ def _task_digests(*copies: Sweep) -> set[str]:
     rigs: dict[str, set[object]] = defaultdict(set)
     for copy in copies:
         for one in copy.stored():
-            if one.status in ("passed", "failed") and one.name not in superseded:
+            if one.status in SCORED and one.name not in superseded:
                 attempt = _read(copy, one)
                 tasks[f"the task {attempt.task.name}"].add(attempt.task.digest)
                 arm = f"the model or client of the arm {attempt.settings.label}/{attempt.arm[:4]}"

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from matrix.evidence.ledger import Regraded
 from matrix.evidence.sweep import Sweep
-from matrix.types.record import Attempt
+from matrix.types.record import SCORED, Attempt
 
 
 def can_amend(attempt: Attempt) -> bool:
     """A later oracle overrules the earlier one, but cannot make up for a fault of the server."""
-    return attempt.status in ("passed", "failed") or attempt.cause == "oracle_error"
+    return attempt.status in SCORED or attempt.cause == "oracle_error"
 
 
 def amended(attempt: Attempt, amendment: Regraded) -> Attempt:

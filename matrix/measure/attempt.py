@@ -16,14 +16,14 @@ from matrix.measure.rows import CallRow, RequestRow, Rows
 from matrix.types.chat import Usage
 from matrix.types.episode import Episode, Use
 from matrix.types.metric import Metric
-from matrix.types.record import Attempt, Exchange
+from matrix.types.record import SCORED, Attempt, Exchange
 
 
 def measure(name: str, folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) -> Rows:
     episode = read_episode(folder, attempt, exchanges)
     talk, model = attempt.talk, attempt.model
     grade = attempt.grade
-    passed = attempt.status == "passed" if attempt.status in ("passed", "failed") else None
+    passed = attempt.status == "passed" if attempt.status in SCORED else None
     score = grade.score if grade and grade.score is not None else float(bool(passed))
     why = cause(episode)
     values, errors = _metrics(episode)

@@ -1,6 +1,6 @@
 """Which tasks a sweep runs. Keys that select tasks never make an arm."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from os.path import expanduser
@@ -68,6 +68,10 @@ def reload(name: str, planned: PlannedTask) -> Task:
     if name not in tasks:
         raise BadInput(f"the task {name} is no longer where the sweep found it")
     return tasks[name]
+
+
+def reload_all(planned: Mapping[str, PlannedTask]) -> dict[str, Chosen]:
+    return {name: Chosen(reload(name, one), one.source) for name, one in planned.items()}
 
 
 def forget() -> None:

@@ -22,7 +22,7 @@ from matrix.plan.settings import servers
 from matrix.review import brief
 from matrix.types.backend import Model
 from matrix.types.chat import Refusal
-from matrix.types.record import Exchange
+from matrix.types.record import SCORED, Exchange
 from matrix.types.settings import Role
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def _unreviewed(sweep: Sweep) -> dict[bytes, list[Path]]:
     waiting = defaultdict(list)
     for cell in manifest.cells():
         one, judge = standing.get(cell.id), judges[cell.arm]
-        if judge and one and one.status in ("passed", "failed") and one.name not in done:
+        if judge and one and one.status in SCORED and one.name not in done:
             waiting[msgspec.json.encode(judge)].append(sweep.attempt_folder(one.name))
     return waiting
 

@@ -11,6 +11,7 @@ from matrix.evidence.ledger import Began, Frozen, Regraded, Superseded
 from matrix.evidence.manifest import Manifest, PlannedTask
 from matrix.evidence.sweep import Sweep
 from matrix.types.protocol import Protocol
+from matrix.types.record import SCORED
 
 
 def reconcile(
@@ -85,7 +86,7 @@ def _regraded(sweep: Sweep, manifest: Manifest, tasks: Mapping[str, PlannedTask]
 
 
 def _supersede(sweep: Sweep, why: Mapping[str, str | None], *, rerun: bool) -> None:
-    scored = [one for one in sweep.standing().values() if one.status in ("passed", "failed")]
+    scored = [one for one in sweep.standing().values() if one.status in SCORED]
     if not (stale := {one.cell for one in scored if why.get(one.cell)}):
         return
     reasons = sorted({str(why[cell]) for cell in stale})

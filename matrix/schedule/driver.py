@@ -19,9 +19,8 @@ from matrix.schedule.cluster.nodes import Nodes
 from matrix.schedule.policy import Policy
 from matrix.schedule.progress import Progress
 from matrix.schedule.worker import Site
+from matrix.types.record import SCORED
 from matrix.types.task import Task
-
-SCORED = ("passed", "failed")
 
 
 def pending(sweep: Sweep, manifest: Manifest) -> list[Cell]:

@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from secrets import token_hex
@@ -62,7 +62,8 @@ async def _go_on(
     rerun: bool,
 ) -> None:
     needed = manifest.arms if rerun else _with_work(sweep, manifest, extended=bool(chosen))
-    chosen = {**_earlier_tasks(manifest, but=chosen), **chosen}
+    earlier = {name: one for name, one in manifest.tasks.items() if name not in chosen}
+    chosen = {**tasks.reload_all(earlier), **chosen}
     to_test = {
         name: one
         for name, one in chosen.items()
@@ -87,12 +88,6 @@ def _with_work(sweep: Sweep, manifest: Manifest, *, extended: bool) -> list[Arm]
     if busy or extended or sweep.entries(Regraded):  # any of these may reopen a question
         busy |= {cell.arm for cell in stopping.skipped(sweep, manifest)}
     return [arm for arm in manifest.arms if arm.id in busy]
-
-
-def _earlier_tasks(manifest: Manifest, but: Container[str]) -> dict[str, Chosen]:
-    """The tasks that the sweep already has, as they are today."""
-    planned = ((name, one) for name, one in manifest.tasks.items() if name not in but)
-    return {name: Chosen(tasks.reload(name, one), one.source) for name, one in planned}
 
 
 def _empty() -> Manifest:

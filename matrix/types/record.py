@@ -10,6 +10,7 @@ from matrix.types.settings import Limits, RoleName, Settings
 FORMAT = 1
 
 Status = Literal["passed", "failed", "invalid", "disqualified"]
+SCORED = ("passed", "failed")  # the statuses that count in a rate
 Purpose = Literal["turn", "title", "compaction", "other"]
 StoppedBy = Literal[
     "wall_s", "requests", "output_tokens", "looped", "memory_mb", "processes", "overflow"

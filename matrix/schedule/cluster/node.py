@@ -62,9 +62,7 @@ async def work(order: Order, mailbox: Mailbox) -> None:
     if order.version != __version__:
         raise BadInput(f"it has matrix {__version__}, and the driver has {order.version}")
     manifest = order.manifest
-    chosen = {
-        name: Chosen(tasks.reload(name, one), one.source) for name, one in manifest.tasks.items()
-    }
+    chosen = tasks.reload_all(manifest.tasks)
     for name, one in chosen.items():
         if one.task.digest != manifest.tasks[name].facts.digest:
             raise BadInput(f"its task {name} is not the driver's")
