@@ -61,7 +61,7 @@ async def _until_signalled(work: Coroutine[None, None, None]) -> None:
 
 def _summarise(sweep: Sweep) -> str:
     """Print the arms, and return in words what is missing."""
-    with database.connect(sweep.folder.parent) as db:
+    with database.connect(sweep.folder.parent, threads=1) as db:
         arms = db.execute(SUMMARY, [sweep.name]).fetchall()
         [(skipped, why)] = db.execute(SKIPPED, [sweep.name]).fetchall()
     rows = []

@@ -55,7 +55,7 @@ def print_plan(plan: "Plan") -> None:
             arm.settings.client["name"],
             arm.settings.tag,
             len(arm.tasks),
-            sum(arm.tasks.values()),
+            arm.size,
         )
         for arm in plan.arms
     ]

@@ -19,5 +19,5 @@ JOIN store.arms USING (sweep, arm_id)
 JOIN store.tasks USING (sweep, task)
 LEFT JOIN (SELECT sweep, cell, count(*) AS attempts FROM store.listing GROUP BY ALL) tries
     USING (sweep, cell)
-LEFT JOIN store.attempts a ON a.sweep = plan.sweep AND a.attempt = plan.standing
+LEFT JOIN store.attempts a ON a.sweep = plan.sweep AND a.cell = plan.cell AND a.attempt = plan.standing
 LEFT JOIN store.reviews ON reviews.sweep = plan.sweep AND reviews.attempt = plan.standing

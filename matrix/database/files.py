@@ -63,23 +63,23 @@ def refresh(results: Path) -> None:
             log.warning("%d more attempts of that sweep are damaged", len(messages) - 3)
 
 
-def connect(results: Path) -> DuckDBPyConnection:
+def connect(results: Path, *, threads: int | None = None) -> DuckDBPyConnection:
     """A refreshed, private connection that can change nothing and reach no other file."""
     import duckdb
 
     refresh(results)
     if not results.is_dir():
-        return _reader(schema.blank())
+        return _reader(schema.blank(), threads)
     try:
-        return _reader(results / INDEX)
+        return _reader(results / INDEX, threads)
     except duckdb.Error:
         (results / STATE).unlink(missing_ok=True)
         refresh(results)
-        return _reader(results / INDEX)
+        return _reader(results / INDEX, threads)
 
 
-def _reader(path: Path) -> DuckDBPyConnection:
-    db = schema.attach(path, "READ_ONLY")
+def _reader(path: Path, threads: int | None) -> DuckDBPyConnection:
+    db = schema.attach(path, "READ_ONLY", threads)
     db.execute(
         "SET temp_directory = ''; SET enable_external_access = false; SET lock_configuration = true"
     )

@@ -1,6 +1,7 @@
 """Takes the sweeps that changed into a draft of the database."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -18,13 +19,18 @@ from matrix.evidence.sweep import Sweep
 
 # A draft needs no log. A whole row group is in memory while it is written, texts and all.
 OPTIONS = "READ_WRITE, RECOVERY_MODE 'no_wal_writes', ROW_GROUP_SIZE 4096"
+FRUGAL = """
+SET write_buffer_row_group_count = 1; SET enable_external_file_cache = false;
+SET allocator_flush_threshold = '1MB'; SET allocator_bulk_deallocation_flush_threshold = '1MB'
+"""
+CELLS_AT_ONCE = 2500  # while it is joined, a cell takes 2 kB
 
 
 def ingest(draft: Path, sweeps: Sequence[Sweep]) -> dict[str, list[str]]:
     """Replace what the draft holds of these sweeps. Returns what is damaged in each."""
     try:
         with schema.attach(draft, OPTIONS) as db:
-            db.execute("SET threads = 1")
+            db.execute(FRUGAL)
             loader = Loader(db, draft.with_name("batch.jsonl"))
             damage = {sweep.name: _replace(loader, sweep) for sweep in sweeps}
             db.execute("CHECKPOINT")
@@ -50,11 +56,24 @@ def _replace(loader: Loader, sweep: Sweep) -> list[str]:
         attempts.forget_outdated(db, sweep)
     damage += attempts.load_lacking(loader, evidence)
     loader.flush()
-    _fill_cells(db, sweep)
+    _fill_cells(loader, evidence)
     return damage
 
 
-def _fill_cells(db: DuckDBPyConnection, sweep: Sweep) -> None:
+def _fill_cells(loader: Loader, evidence: plans.Evidence) -> None:
+    """In slices by cell id, which is hex, so that a large sweep needs no more memory."""
+    db, sweep = loader.db, evidence.sweep
+    rows = schema.fill_cells(sweep.name, _metric_columns(db, sweep))
+    slices = min(16, 1 + sum(arm.size for arm in evidence.manifest.arms) // CELLS_AT_ONCE)
+    for low, high in pairwise(["", *(f"{256 * n // slices:02x}" for n in range(1, slices)), "~"]):
+        if slices > 1:
+            loader.release()
+        db.execute(
+            f"INSERT INTO store.cells BY NAME {rows} AND cell >= '{low}' AND cell < '{high}'"
+        )
+
+
+def _metric_columns(db: DuckDBPyConnection, sweep: Sweep) -> str:
     """Each metric gets a column, unless a column of ours has its name."""
     measured = db.execute(
         "SELECT DISTINCT unnest(names) FROM (SELECT DISTINCT map_keys(metrics) AS names"
@@ -65,11 +84,11 @@ def _fill_cells(db: DuckDBPyConnection, sweep: Sweep) -> None:
     ours = {*present[: present.index("key") + 1]}
     metrics = [name for lower, name in names.items() if lower not in ours]
     values = "".join(f", metrics[{literal(name)}] AS {identifier(name)}" for name in metrics)
-    rows = schema.fill_cells(sweep.name, values)
-    if {name.lower() for name in present} >= names.keys():
-        db.execute(f"INSERT INTO store.cells BY NAME {rows}")
-    else:
+    if names.keys() - {name.lower() for name in present}:
+        empty = "".join(f", NULL::DOUBLE AS {identifier(name)}" for name in metrics)
         db.execute(
-            f"CREATE OR REPLACE TABLE store.cells AS FROM store.cells UNION ALL BY NAME {rows};"
+            "CREATE OR REPLACE TABLE store.cells AS FROM store.cells"
+            f" UNION ALL BY NAME (SELECT 0 AS key{empty} WHERE false);"
             "CREATE OR REPLACE VIEW cells AS SELECT * EXCLUDE (key) FROM store.cells"
         )
+    return values

@@ -10,8 +10,8 @@ from msgspec.structs import asdict
 
 from matrix.database.schema import columns, identifier, literal
 
-BATCH_BYTES = 2 << 20
-HELD_BYTES = 12 << 20  # DuckDB keeps what it is given in memory until it is told otherwise
+BATCH_BYTES = 1 << 20
+HELD_BYTES = 6 << 20  # DuckDB keeps what it is given in memory until it is told otherwise
 
 
 class Loader:
@@ -50,9 +50,10 @@ class Loader:
         self._held += len(batch)
         batch.clear()
         if self._held > HELD_BYTES:
-            self._release()
+            self.release()
 
-    def _release(self) -> None:
+    def release(self) -> None:
         """Write out and evict. A lasting memory limit would instead fail on long texts."""
+        self.db.execute("SET max_vacuum_tasks = 0")  # merging row groups holds them all at once
         self.db.execute("CHECKPOINT; SET memory_limit = '8MB'; RESET memory_limit")
         self._held = 0

@@ -95,10 +95,13 @@ def blank() -> Path:
     return path
 
 
-def attach(path: Path, options: str) -> DuckDBPyConnection:
+def attach(path: Path, options: str, threads: int | None = 1) -> DuckDBPyConnection:
+    """Each thread takes its own working memory. None gives one a core."""
     import duckdb
 
-    db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    db = duckdb.connect(
+        config={"autoinstall_known_extensions": False, **({"threads": threads} if threads else {})}
+    )
     db.execute(
         f"SET enable_progress_bar = false; ATTACH {literal(path)} AS matrix ({options}); USE matrix"
     )

@@ -21,6 +21,11 @@ class Arm(Struct):
     tasks: dict[str, int]  # how many repeats of each
     chosen: dict[str, str] = {}  # every key that was set, to name it anew when arms are added
 
+    @property
+    def size(self) -> int:
+        """How many cells it has."""
+        return sum(self.tasks.values())
+
 
 class PlannedTask(Struct):
     facts: TaskFacts

@@ -35,7 +35,7 @@ class Plan:
 
     @property
     def size(self) -> int:
-        return sum(sum(arm.tasks.values()) for arm in self.arms)
+        return sum(arm.size for arm in self.arms)
 
 
 async def make(overrides: Sequence[str]) -> Plan:

@@ -36,7 +36,7 @@ async def run(plan: Plan, sweep: Sweep, command: str) -> None:
         if plan.protocol:
             stopping.check_amendment(sweep, plan.protocol)
         manifest.arms = _merged(manifest.arms, plan.arms)
-        check_cells(sum(sum(arm.tasks.values()) for arm in manifest.arms))
+        check_cells(sum(arm.size for arm in manifest.arms))
         if (command := credentials.scrub(command)) not in manifest.commands:
             manifest.commands.append(command)
         async with reach(sweep, manifest) as nodes:

@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from matrix import database
+from matrix.database import ingest
 from matrix.evidence.ledger import Regraded, Rescored, Reviewed, Skipped, Superseded
 from matrix.types.record import Grade
 from tests.synthetic import Outcome, arm, fill, plan, sketch, spool_with
@@ -40,6 +41,16 @@ def test_every_planned_cell_has_one_row_and_unknown_is_null(results):
         ("pending", None, None, None, 0),
         ("skipped", None, None, None, 0),
     ]
+
+
+@pytest.mark.parametrize("at_once", [1, 5, 20])
+def test_a_sweep_taken_in_slices_has_the_same_rows(tmp_path, monkeypatch, at_once):
+    sketch(tmp_path / "whole", "s", dict.fromkeys("abcdef", "1 0 i d . 1 1 0"))
+    shutil.copytree(tmp_path / "whole", tmp_path / "sliced")
+    whole = rows(tmp_path / "whole", "FROM cells ORDER BY cell")
+    monkeypatch.setattr(ingest, "CELLS_AT_ONCE", at_once)
+    assert len(whole) == 48
+    assert rows(tmp_path / "sliced", "FROM cells ORDER BY cell") == whole
 
 
 def test_only_the_standing_attempt_counts(results):
