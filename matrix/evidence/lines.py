@@ -1,5 +1,6 @@
 """Files of JSON lines that survive a kill or a full disk in mid-write."""
 
+import os
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,11 +11,8 @@ T = TypeVar("T")
 
 def append(path: Path, record: object) -> None:
     with path.open("a+b") as file:
-        if file.tell():
-            file.seek(-1, 2)
-            if file.read(1) != b"\n":  # a torn line must not swallow this one
-                file.seek(0)
-                file.truncate(file.read().rfind(b"\n") + 1)
+        if (size := file.tell()) and os.pread(file.fileno(), 1, size - 1) != b"\n":
+            file.truncate(path.read_bytes().rfind(b"\n") + 1)  # a torn line must not swallow this
         file.write(msgspec.json.encode(record) + b"\n")
 
 

@@ -31,7 +31,7 @@ class Link:
     def __init__(self, address: Address, key: str | None, reuse: bool) -> None:
         self.address = address
         self.reuse = reuse  # whether a connection may carry a second request
-        self._headers = {"Content-Type": "application/json", "User-Agent": "matrix"}
+        self._headers = httpx.Headers({"Content-Type": "application/json", "User-Agent": "matrix"})
         self._secrets: list[str] = []
         if address.login:
             basic = b64encode(":".join(address.login).encode()).decode()
@@ -108,10 +108,14 @@ class Link:
         request = httpx.Request(
             "GET" if body is None else "POST",
             self._urls[path],
-            headers=self._headers if self.reuse else self._headers | {"Connection": "close"},
-            content=None if body is None else msgspec.json.encode(body),
+            headers=self._headers,
+            # Given `content`, httpx would work out headers that the transport sets anyway.
+            stream=httpx.ByteStream(b"" if body is None else msgspec.json.encode(body)),
             extensions={"timeout": {"connect": CONNECT_S, "read": patience_s}},
         )
+        request.read()
+        if not self.reuse:
+            request.headers["Connection"] = "close"
         try:
             response = await self._transport.handle_async_request(request)
             try:

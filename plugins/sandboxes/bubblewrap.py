@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -66,13 +66,12 @@ class BubbleJail(LocalJail):
         super().__init__(scratch, workspace, limits)
         self.network = network
         self.workspace = Folder(self.shared, f"/bench/{workspace}")
-        self.home = Folder(self.own_home, HOME)
-        python = Mount(f"{SPARE_BIN}/python", str(programs.python().file), "--symlink")
-        self._add(*view.system(), *devices.stand_ins(), python)
         if network:
             self._add(*view.etc(view.CERTIFICATES + view.NETWORK))
-        for folder in (self.workspace, self.home, Folder(self.own_tmp, "/tmp")):
-            self.mount(folder.host, folder.inside, writable=True)
+
+    @cached_property
+    def home(self) -> Folder:  # type: ignore[override]
+        return Folder(self.own_home, HOME)
 
     def admit(self, program: programs.Program) -> None:
         for path in program.needs:
@@ -107,10 +106,12 @@ class BubbleJail(LocalJail):
 
     def _options(self) -> list[str]:
         env = self.environment("/tmp", last_on_path=[SPARE_BIN])
+        own = (self.workspace, self.home, Folder(self.own_tmp, "/tmp"))
+        writable = {one.inside: Mount(one.inside, str(one.host), "--bind") for one in own}
         return [
             *ISOLATION,
             *(["--share-net"] if self.network else []),
-            *view.arguments(list(self._mounts.values())),
+            *view.arguments([*(_common() | writable | self._mounts).values()]),
             *("--remount-ro", "/", "--chdir", self.workspace.inside),
             *(word for variable in env.items() for word in ("--setenv", *variable)),
         ]
@@ -165,6 +166,13 @@ class BubbleChild(Child):
     async def end_descendants(self) -> None:
         if self.init:
             await exited(self.init)
+
+
+@cache
+def _common() -> dict[str, Mount]:
+    """What every jail has, by its place."""
+    python = Mount(f"{SPARE_BIN}/python", str(programs.python().file), "--symlink")
+    return {mount.at: mount for mount in (*view.system(), *devices.stand_ins(), python)}
 
 
 @cache

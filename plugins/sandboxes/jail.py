@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
@@ -24,14 +25,25 @@ class LocalJail(Jail):
         self.limits = limits
         self.shared = scratch / workspace
         self.shared.mkdir(parents=True, exist_ok=True)
-        number = next(_numbers)
-        self.own_home, self.own_tmp = scratch / f"home-{number}", scratch / f"tmp-{number}"
-        self.own_home.mkdir()
-        self.own_tmp.mkdir()
+        self._scratch = scratch
         self._env: dict[str, str] = {}
         self._path: list[str] = []
         self._python = programs.python()
         self.admit(self._python)
+
+    # Made when first used: most jails of prompt tasks never start a program.
+    @cached_property
+    def own_home(self) -> Path:
+        return self._new_folder("home")
+
+    @cached_property
+    def own_tmp(self) -> Path:
+        return self._new_folder("tmp")
+
+    def _new_folder(self, purpose: str) -> Path:
+        folder = self._scratch / f"{purpose}-{next(_numbers)}"
+        folder.mkdir()
+        return folder
 
     @abstractmethod
     def admit(self, program: programs.Program) -> None:

@@ -37,7 +37,10 @@ class OpenJail(LocalJail):
     def __init__(self, scratch: Path, workspace: str, limits: Limits) -> None:
         super().__init__(scratch, workspace, limits)
         self.workspace = Folder(self.shared, str(self.shared))
-        self.home = Folder(self.own_home, str(self.own_home))
+
+    @cached_property
+    def home(self) -> Folder:  # type: ignore[override]
+        return Folder(self.own_home, str(self.own_home))
 
     @cached_property
     def _listener(self) -> socket.socket:

@@ -82,6 +82,8 @@ def arguments(mounts: list[Mount]) -> list[str]:
 @lru_cache(maxsize=256)
 def _hidden(host: str) -> list[tuple[str, bool]]:
     """The outermost secrets below a host folder, and whether each is a folder."""
+    if not Path(host).is_dir():
+        return []
     root = Path(os.path.realpath(host))
     private = _private(root) if (root / "bin").is_dir() else []
     below = {path for path in (*_secrets(), *private) if str(path).startswith(f"{root}/")}

@@ -54,21 +54,21 @@ class Oracle:
                 yield trees.read(self.folder / entry.path, LARGEST_SCRIPT) or b""
 
     async def run(self, jail: Jail, stage: Stage, reply: str, pass_score: float | None) -> Run:
-        own = Path(tempfile.mkdtemp(dir=stage.scratch))
-        (own / "result").mkdir()
-        (own / "reply.txt").write_bytes(reply.encode(errors="replace"))
-        places = {"result": jail.mount(own / "result", "/result", writable=True)}
+        result = Path(tempfile.mkdtemp(dir=stage.scratch))
+        reply_file, copy = result.with_suffix(".txt"), result.with_suffix(".oracle")
+        reply_file.write_bytes(reply.encode(errors="replace"))
+        places = {"result": jail.mount(result, "/result", writable=True)}
         if self.uses_kit:
             places["kit"] = jail.mount(self.kit, "/kit")
         rewritten = self._has_unclean_scripts or not stage.sandbox.confines
-        places["oracle"] = jail.mount(own / "oracle" if rewritten else self.folder, "/oracle")
+        places["oracle"] = jail.mount(copy if rewritten else self.folder, "/oracle")
         if rewritten:
-            self._rewrite(own / "oracle", places)
+            self._rewrite(copy, places)
         jail.setenv({VARIABLE[name]: place for name, place in places.items()})
-        jail.setenv({"REPLY_FILE": jail.mount(own / "reply.txt", "/reply.txt")})
+        jail.setenv({"REPLY_FILE": jail.mount(reply_file, "/reply.txt")})
         argv = ["/bin/sh", f"{places['oracle']}/run.sh"]
         finished = await jail.run(argv, timeout_s=stage.limits.oracle_s)
-        return _judge(finished, junit.read(own / "result"), pass_score)
+        return _judge(finished, junit.read(result), pass_score)
 
     def _rewrite(self, copy: Path, places: dict[str, str]) -> None:
         """Scripts without BOM or CRLF, and with the paths that a sandbox without mounts has."""
