@@ -103,7 +103,7 @@ def _check_space(stage: Stage) -> None:
 
 def _with_truncation_check(facts: ModelFacts, exchanges: Sequence[Exchange]) -> ModelFacts:
     """Watching token counts proves nothing where the server gives none."""
-    replies = [one.reply for one in exchanges if one.reply and one.reply.finish != "looped"]
+    replies = [one.whole for one in exchanges if one.whole and one.finish != "looped"]
     if facts.truncation_check == "heuristic" and not all(
         reply.usage.prompt_tokens for reply in replies
     ):

@@ -85,7 +85,7 @@ def _reply(exchange: Exchange, calls: list[Use]) -> Json:
     results = [_result(id, call) for id, call in made.items() if call.result is not None]
     extra = {
         "request": exchange.n,
-        "finish": exchange.refusal or (exchange.reply and reply.finish),
+        "finish": exchange.finish,
         "error": exchange.error or None,
         "lost_calls": len(calls) - len(made) or None,
         "started_s": exchange.started_s,

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from matrix import registry
-from matrix.measure.cause import cause, finish
+from matrix.measure.cause import cause
 from matrix.measure.episode import read_episode
 from matrix.measure.folder_names import reach, spellings
 from matrix.measure.rows import CallRow, RequestRow, Rows
@@ -110,7 +110,7 @@ def _request_row(exchange: Exchange) -> RequestRow:
         completion_tokens=usage.completion_tokens,
         first_token_s=exchange.first_token_s,
         duration_s=exchange.duration_s,
-        finish=finish(exchange),
+        finish=exchange.finish,
         text=reply.text if reply else None,
         reasoning=reply.reasoning if reply else None,
         seed=exchange.request.decoding.seed,

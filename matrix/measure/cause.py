@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from matrix.types.episode import Episode, Turn
-from matrix.types.record import Exchange, StoppedBy
+from matrix.types.record import StoppedBy
 
 STOPS: dict[StoppedBy, str] = {
     "wall_s": "timeout",
@@ -53,13 +53,8 @@ def _stopped(episode: Episode) -> Cause | None:
         stop = "overflow"
     if not stop:
         return None
-    showing = [one for one in agent if stop in SIGNS and finish(one) == SIGNS[stop]] or agent
+    showing = [one for one in agent if stop in SIGNS and one.finish == SIGNS[stop]] or agent
     return Cause(STOPS[stop], showing[-1].n if showing else None)
-
-
-def finish(exchange: Exchange) -> str | None:
-    """The reply's finish, or the kind of refusal."""
-    return exchange.refusal or (exchange.reply.finish if exchange.reply else None)
 
 
 def _ended(episode: Episode) -> Cause:

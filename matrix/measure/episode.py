@@ -31,7 +31,7 @@ def read_episode(folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) 
         for call, result in settle(turns, agent, attempt):
             _give(call, result, client)
     final = _final(turns, attempt)
-    ended = _ending(final, attempt)
+    ended = None if _broke_off(agent) else _ending(final, attempt)
     calls = [call for turn in turns for call in turn.calls]
     return Episode(attempt, folder, exchanges, agent, turns, calls, final, ended, client.errors)
 
@@ -42,13 +42,13 @@ def _turns(exchanges: Sequence[Exchange], client: Client) -> list[Turn]:
     for exchange in exchanges:
         if exchange.role == "agent" and waiting:
             waiting = _answer(waiting, exchange.request.messages, client)
-        if exchange.reply is None or exchange.refusal:
+        if (reply := exchange.whole) is None:
             continue
         if exchange.role == "agent" and exchange.purpose == "turn":
-            turns.append(_turn(exchange, exchange.reply, client))
+            turns.append(_turn(exchange, reply, client))
             waiting += [call for call in turns[-1].calls if call.delivered]
         elif exchange.role == "shim" and client.reads_text_calls and turns:
-            interpreted(turns[-1], exchange.reply.text)
+            interpreted(turns[-1], reply.text)
     return turns
 
 
@@ -66,6 +66,12 @@ def _final(turns: Sequence[Turn], attempt: Attempt) -> Turn | None:
         chosen = [turn for turn in turns if turn.reply.text == attempt.talk.reply]
         turns = chosen or turns
     return turns[-1] if turns else None
+
+
+def _broke_off(agent: Sequence[Exchange]) -> bool:
+    """The model's last words are half a reply, so the turn before them is not how it ended."""
+    spoken = [one for one in agent if one.purpose == "turn" and one.reply]
+    return bool(spoken) and spoken[-1].whole is None
 
 
 def _ending(final: Turn | None, attempt: Attempt) -> Ending | None:

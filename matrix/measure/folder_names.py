@@ -35,8 +35,8 @@ def spellings(episode: Episode) -> Spellings:
     """In what the model itself wrote: not in tool output, nor in history sent again."""
     written: list[str] = []
     for exchange in episode.agent:
-        if exchange.reply:
-            written += (exchange.reply.text, exchange.reply.reasoning)
+        if reply := exchange.whole:  # half a name is no misspelling
+            written += (reply.text, reply.reasoning)
     for call in episode.calls:
         if call.channel == "native":  # the others are in the text already
             written += strings(call.values) if call.values else [call.arguments]

@@ -15,7 +15,7 @@ class RequestRow(Struct):
     completion_tokens: int | None
     first_token_s: float | None
     duration_s: float
-    finish: str | None  # the reply's, or the kind of refusal
+    finish: str | None  # the reply's, the kind of refusal, or cut_off
     text: str | None
     reasoning: str | None
     seed: int | None

@@ -10,12 +10,14 @@ from matrix.evidence import changes, journal
 from matrix.evidence.ledger import Regraded, Reviewed
 from matrix.evidence.sweep import Sweep, read_attempt
 from matrix.measure import amendments
-from matrix.measure.cause import MEANINGS, cause, finish
+from matrix.measure.cause import MEANINGS, cause
 from matrix.measure.claims import claims
 from matrix.measure.episode import read_episode
 from matrix.measure.folder_names import spellings
 from matrix.types.episode import Ending, Episode, Turn, Use
 from matrix.types.record import Attempt, Exchange
+
+CUTS = {"length": "cut off at its length", "looped": "cut off: it loops"}
 
 
 class Step(Struct, frozen=True):
@@ -90,8 +92,7 @@ def read_log(path: Path) -> str:
 @lru_cache(maxsize=4)
 def _annotations(sweep: Sweep, ledger_size: int) -> Annotations:
     """A report tells many stories from one ledger, which only ever grows."""
-    regraded = {one.attempt: one for one in sweep.entries(Regraded) if not one.grade.error}
-    return Annotations(regraded, {one.attempt: one for one in sweep.entries(Reviewed)})
+    return Annotations(sweep.amendments(), {one.attempt: one for one in sweep.entries(Reviewed)})
 
 
 def _steps(episode: Episode, wrong: int | None) -> list[Step]:
@@ -113,7 +114,7 @@ def _steps(episode: Episode, wrong: int | None) -> list[Step]:
             text=reply.text if reply else "",
             calls=turn.calls if turn else [],
             notes=_notes(exchange, turn),
-            finish=finish(exchange),
+            finish=exchange.finish,
             started_s=exchange.started_s,
             duration_s=exchange.duration_s,
             prompt_tokens=reply.usage.prompt_tokens if reply else None,
@@ -133,10 +134,10 @@ def _notes(exchange: Exchange, turn: Turn | None) -> list[str]:
     notes = [f"tried again after: {fault}" for fault in exchange.retries]
     if exchange.refusal or exchange.error:
         notes.append(": ".join(filter(None, [exchange.refusal, exchange.error])))
-    if finish(exchange) in ("length", "looped"):
-        notes.append(
-            "cut off at its length" if finish(exchange) == "length" else "cut off: it loops"
-        )
+    if exchange.finish in CUTS:
+        notes.append(CUTS[exchange.finish])
+    if exchange.reply and not exchange.whole:
+        notes += (f"never sent: {one.name} {one.arguments[:200]}" for one in exchange.reply.calls)
     if turn and turn.broken:
         notes.append(f"calls that could not be used: {turn.broken}. {turn.reply.note}".strip())
     if turn and turn.stranded:

@@ -146,7 +146,7 @@ class Worker:
         for model in set(rig.models.values()):
             if not await _revives(model):
                 raise GivenUp(f"{rig.server or 'the server'} is down: {attempt.reason}", down=True)
-        answered = any(one.reply and not one.refusal for one in exchanges)
+        answered = any(one.whole for one in exchanges)
         self._unanswered = 0 if answered else self._unanswered + 1
         if self._unanswered >= max(UNANSWERED, 2 * len(self._queue.batch.arms)):
             raise GivenUp(f"{rig.settings.label} answers nothing: {attempt.reason}")

@@ -27,12 +27,25 @@ class Exchange(Struct, omit_defaults=True):
     started_s: float  # on the cell's clock
     duration_s: float = 0.0
     first_token_s: float | None = None
-    reply: Reply | None = None  # as the model wrote it; partial beside a refusal
+    reply: Reply | None = None  # as the model wrote it; partial beside an error
     refusal: RefusalKind | None = None
-    error: str = ""
+    error: str = ""  # the refusal's words; without one, that the cell or the client did not wait
     retries: tuple[str, ...] = ()  # the server's faults that a further try got past
     repaired: tuple[Call, ...] = ()  # calls written as text that the client got as native ones
     nudge: bool = False  # the gateway sent this one, to tell the model to go on
+    silent_s: float = 0.0  # if it was cut off: how long the server had sent nothing
+
+    @property
+    def whole(self) -> Reply | None:
+        """The reply, unless it was refused or cut off on its way."""
+        return None if self.refusal or self.error else self.reply
+
+    @property
+    def finish(self) -> str | None:
+        """The reply's finish, the kind of refusal, or `cut_off`."""
+        if self.refusal or self.error:
+            return self.refusal or "cut_off"
+        return self.reply.finish if self.reply else None
 
 
 class ModelFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -18,7 +18,7 @@ def side_requests(episode: Episode) -> int:
 @metric(better="lower")
 def compactions(episode: Episode) -> int:
     """Times that the client had the history summarised."""
-    return sum(one.purpose == "compaction" and not one.refusal for one in episode.agent)
+    return sum(one.purpose == "compaction" and bool(one.whole) for one in episode.agent)
 
 
 @metric(better="lower")
