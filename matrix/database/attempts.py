@@ -44,7 +44,7 @@ def load_lacking(loader: Loader, evidence: Evidence) -> list[str]:
     """Returns what is damaged."""
     sweep, damage = evidence.sweep, []
     rescored = max((entry.at for entry in evidence.entries(Rescored)), default=None)
-    amendments = {one.attempt: one for one in evidence.entries(Regraded) if not one.grade.error}
+    amendments = sweep.amendments(evidence.ledger)
     for one in _lacking(loader.db, sweep):
         own, amendment = {"key": _key(sweep, one.attempt)}, amendments.get(one.attempt)
         shared = {"sweep": sweep.name, **own}

@@ -14,7 +14,7 @@ from matrix.database.records import (
     SweepRow,
     TaskRow,
 )
-from matrix.evidence.ledger import Entry, Frozen, Loaded, Regraded, Rescored, Reviewed, skips
+from matrix.evidence.ledger import Entry, Frozen, Loaded, Rescored, Reviewed, skips
 from matrix.evidence.manifest import Manifest
 from matrix.evidence.sweep import Sweep
 from matrix.stats.protocol import tiers
@@ -83,7 +83,7 @@ def _tasks(manifest: Manifest) -> Iterator[TaskRow]:
 
 
 def _cells(evidence: Evidence) -> Iterator[PlanRow]:
-    standing = evidence.sweep.standing()
+    standing = evidence.sweep.standing(evidence.ledger)
     skipped = skips(evidence.ledger)
     for cell in evidence.manifest.cells():
         one = standing.get(cell.id)
@@ -93,7 +93,8 @@ def _cells(evidence: Evidence) -> Iterator[PlanRow]:
 
 def _listing(evidence: Evidence) -> Iterator[ListingRow]:
     common = f"{evidence.manifest.uid} {len(evidence.entries(Rescored))}"
-    amended = {entry.attempt: f"{common} {entry.at}" for entry in evidence.entries(Regraded)}
+    amendments = evidence.sweep.amendments(evidence.ledger)
+    amended = {name: f"{common} {entry.at}" for name, entry in amendments.items()}
     for one in evidence.sweep.stored():
         yield ListingRow(one.cell, one.number, one.status, one.name, amended.get(one.name, common))
 

@@ -9,7 +9,7 @@ from matrix.database.loader import Loader
 from matrix.database.plans import Evidence
 from matrix.database.records import ComparisonRow, CriterionRow, ProtocolRow
 from matrix.errors import BadInput
-from matrix.evidence.ledger import Frozen, Regraded
+from matrix.evidence.ledger import Frozen
 from matrix.stats.protocol import criteria, pairs
 
 
@@ -34,11 +34,12 @@ def load(loader: Loader, evidence: Evidence) -> list[str]:
 
 def _editions(evidence: Evidence) -> list[ProtocolRow]:
     """Grades from later oracles are an amendment too: the first protocol is applied to them."""
-    frozen, regraded = evidence.entries(Frozen), evidence.entries(Regraded)
+    frozen, regraded = evidence.entries(Frozen), evidence.sweep.amendments(evidence.ledger)
     rows = [_row(entry, frozen[max(0, n - 1)]) for n, entry in enumerate(frozen)]
     if rows and regraded:
-        change = f"{len({entry.attempt for entry in regraded})} cells were graded again"
-        rows.append(replace(rows[0], at=regraded[-1].at, changes=[change], regraded=True))
+        at = max(entry.at for entry in regraded.values())
+        change = f"{len(regraded)} cells were graded again"
+        rows.append(replace(rows[0], at=at, changes=[change], regraded=True))
     return rows
 
 

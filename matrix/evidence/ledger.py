@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec import Struct, field
 
 from matrix.types.protocol import Protocol
-from matrix.types.record import Grade, ModelFacts
+from matrix.types.record import SCORED, Attempt, Grade, ModelFacts, Status
 
 
 def now() -> str:
@@ -56,7 +56,7 @@ class Reopened(Entry):
 
 
 class Superseded(Entry):
-    """Attempts that no longer count, because their task, model or client changed."""
+    """Attempts that no longer count, because they are damaged or what they ran on changed."""
 
     attempts: list[str]  # folder names
     reason: str
@@ -73,6 +73,10 @@ class Regraded(Entry):
     task_digest: str
     grade: Grade
 
+    @property
+    def status(self) -> Status:
+        return "passed" if self.grade.passed else "failed"
+
 
 class Reviewed(Entry):
     """A judge model's opinion. It never changes a verdict."""
@@ -87,6 +91,16 @@ class Reviewed(Entry):
 AnyEntry = (
     Frozen | Loaded | Began | Skipped | Reopened | Superseded | Rescored | Regraded | Reviewed
 )
+
+
+def can_amend(attempt: Attempt) -> bool:
+    """A later oracle overrules the earlier one, but makes up for no other fault.
+
+    Without a grade the earlier oracle never answered, and the agent's work may not be stored.
+    """
+    if attempt.cause != "oracle_error" or not (attempt.grade and attempt.talk):
+        return attempt.status in SCORED
+    return not (attempt.model.spill and attempt.talk.stopped_by == "wall_s")
 
 
 def skips(ledger: Iterable[Entry]) -> dict[str, str]:

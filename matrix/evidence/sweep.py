@@ -2,7 +2,7 @@
 
 results/NAME/manifest.json            the plan
              ledger.jsonl             decisions and annotations
-             tasks/DIGEST/            each task as it was
+             tasks/DIGEST/            each task as it was; at least its prompt.md
              running/CELL.N/          an attempt, while it journals
              cells/CELL.N.STATUS/     the same, renamed once it is complete; never changed again
              interrupted/CELL.N/      the same, if it was never completed
@@ -11,6 +11,7 @@ results/NAME/manifest.json            the plan
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -19,9 +20,10 @@ import msgspec
 
 from matrix.errors import BadInput, unknown
 from matrix.evidence import lines
-from matrix.evidence.ledger import AnyEntry, Entry, Superseded
+from matrix.evidence.ledger import AnyEntry, Entry, Regraded, Superseded, can_amend
 from matrix.evidence.manifest import Manifest
-from matrix.types.record import FORMAT, Attempt
+from matrix.types.record import FORMAT, SCORED, Attempt
+from matrix.types.task import Task
 
 E = TypeVar("E", bound=Entry)
 T = TypeVar("T")
@@ -30,12 +32,13 @@ LEDGER: msgspec.json.Decoder[AnyEntry] = msgspec.json.Decoder(AnyEntry)
 
 
 class Stored(NamedTuple):
-    """A complete attempt, as its folder's name tells it."""
+    """A complete attempt, as its folder's name tells it and `Sweep.standing` amends it."""
 
     cell: str
     number: int
     status: str
     name: str
+    regraded_by: str | None = None  # the digest of the task whose oracle graded it last
 
 
 class Versioned(msgspec.Struct):
@@ -76,15 +79,49 @@ class Sweep:
     def kept(self, task_digest: str) -> Path:
         return self.folder / "tasks" / task_digest
 
+    def keep(self, task: Task) -> Task:
+        """Store it as it is. Returns one that reads from the copy, if its kind makes one."""
+        folder = self.kept(task.digest)
+        task = task.keep(folder)
+        if not (folder / "prompt.md").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "prompt.md").write_bytes(task.prompt.encode(errors="replace"))
+        return task
+
+    def prompt(self, task_digest: str) -> str | None:
+        file = self.kept(task_digest) / "prompt.md"
+        return file.read_bytes().decode("utf-8-sig", "replace") if file.is_file() else None
+
     def stored(self) -> list[Stored]:
         """Every complete attempt, the earlier ones of a cell first."""
         names = ((name, name.split(".")) for name in _listing(self.folder / "cells"))
         return sorted(Stored(p[0], int(p[1]), p[2], name) for name, p in names if len(p) == 3)
 
-    def standing(self) -> dict[str, Stored]:
-        """The attempt that counts for each cell: its latest, unless that was superseded."""
-        superseded = {name for entry in self.entries(Superseded) for name in entry.attempts}
-        return {one.cell: one for one in self.stored() if one.name not in superseded}
+    def standing(self, ledger: Sequence[Entry] | None = None) -> dict[str, Stored]:
+        """The attempt that counts for each cell: the latest not superseded, as last graded.
+
+        It goes by the sweep's own ledger, unless another is given.
+        """
+        ledger = self.ledger() if ledger is None else ledger
+        gone = {name for one in ledger if isinstance(one, Superseded) for name in one.attempts}
+        amendments = self.amendments(ledger)
+        return {
+            one.cell: _regraded(one, amendments[one.name]) if one.name in amendments else one
+            for one in self.stored()
+            if one.name not in gone
+        }
+
+    def amendments(self, ledger: Sequence[Entry] | None = None) -> dict[str, Regraded]:
+        """The later grade that counts for an attempt, by its name."""
+        ledger = self.ledger() if ledger is None else ledger
+        grades = (one for one in ledger if isinstance(one, Regraded) and not one.grade.error)
+        return {one.attempt: one for one in grades if self._is_amendable(one.attempt)}
+
+    def _is_amendable(self, name: str) -> bool:
+        try:
+            return name.endswith(SCORED) or can_amend(read_attempt(self.attempt_folder(name)))
+        except BadInput:
+            return False
 
     def attempt_folder(self, name: str) -> Path:
         return self.folder / "cells" / name
@@ -128,6 +165,10 @@ def find(results: Path, name: str | None) -> Sweep:
     if name not in known:
         raise unknown("sweep", name, known)
     return known[name]
+
+
+def _regraded(one: Stored, amendment: Regraded) -> Stored:
+    return Stored(one.cell, one.number, amendment.status, one.name, amendment.task_digest)
 
 
 def _listing(folder: Path) -> list[str]:

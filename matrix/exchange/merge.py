@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from matrix.errors import BadInput
 from matrix.evidence import trees, trust
-from matrix.evidence.ledger import AnyEntry, Regraded, Superseded
+from matrix.evidence.ledger import AnyEntry, Regraded
 from matrix.evidence.manifest import Manifest
 from matrix.evidence.sweep import Stored, Sweep, read_attempt, sweeps
 from matrix.exchange import archive, inspection
@@ -129,22 +129,21 @@ def _news(ours: Sweep, theirs: Sweep) -> News:
             )
     known = {msgspec.json.encode(entry) for entry in ours.ledger()}
     entries = [one for one in theirs.ledger() if msgspec.json.encode(one) not in known]
-    digests = _task_digests(ours, theirs)
+    digests = _task_digests([ours, theirs], [*ours.ledger(), *entries])
     manifest = _united(ours.manifest(), theirs.manifest(), digests)
     attempts = [one.name for one in theirs.stored() if one[:2] not in held]
     return News(manifest if manifest != ours.manifest() else None, entries, attempts)
 
 
-def _task_digests(*copies: Sweep) -> set[str]:
+def _task_digests(copies: list[Sweep], ledger: list[AnyEntry]) -> set[str]:
     """Of the tasks that the scores of both copies rest on. Refuses scores that must not mix."""
-    superseded = {name for one in copies for e in one.entries(Superseded) for name in e.attempts}
     tasks: dict[str, set[object]] = defaultdict(set)
     rigs: dict[str, set[object]] = defaultdict(set)
     for copy in copies:
-        for one in copy.stored():
-            if one.status in SCORED and one.name not in superseded:
+        for one in copy.standing(ledger).values():
+            if one.status in SCORED:
                 attempt = _read(copy, one)
-                tasks[f"the task {attempt.task.name}"].add(attempt.task.digest)
+                tasks[f"the task {attempt.task.name}"].add(one.regraded_by or attempt.task.digest)
                 arm = f"the model or client of the arm {attempt.settings.label}/{attempt.arm[:4]}"
                 rigs[arm].add((attempt.model.digest, attempt.client_version))
     if mixed := [what for what, seen in (tasks | rigs).items() if len(seen) > 1]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import shutil
 import tempfile
 from collections import Counter, defaultdict
@@ -15,12 +16,13 @@ from matrix import registry
 from matrix.check.vetting import vet
 from matrix.errors import BadInput
 from matrix.evidence import changes, trees
-from matrix.evidence.ledger import Regraded
+from matrix.evidence.ledger import Regraded, can_amend
 from matrix.evidence.manifest import Arm
 from matrix.evidence.sweep import Sweep, read_attempt
 from matrix.locks import holding
 from matrix.measure import amendments
 from matrix.plan import tasks
+from matrix.types.record import TaskFacts
 from matrix.types.sandbox import JailError, Sandbox
 from matrix.types.task import Stage, Task
 
@@ -50,7 +52,7 @@ async def regrade(sweep: Sweep, sandbox: str | None) -> Outcome:
             except BadInput as error:
                 grader.outcome.problems[str(error)] += len(attempts)
                 continue
-            task, waiting = task.keep(sweep.kept(task.digest)), iter(attempts)
+            task, waiting = sweep.keep(task), iter(attempts)
             await asyncio.gather(*(grader.drain(task, waiting) for _ in range(os.cpu_count() or 1)))
         return grader.outcome
 
@@ -67,7 +69,7 @@ def _sandbox(arm: Arm, typed: str | None) -> Sandbox:
 class Grader:
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self.outcome = sweep, Outcome()
-        self._earlier = {entry.attempt: entry for entry in sweep.entries(Regraded)}
+        self._earlier = sweep.amendments()
 
     async def drain(self, task: Task, waiting: Iterator[tuple[str, Sandbox]]) -> None:
         for name, sandbox in waiting:
@@ -82,8 +84,14 @@ class Grader:
     async def _grade(self, task: Task, name: str, sandbox: Sandbox, scratch: Path) -> None:
         folder = self.sweep.attempt_folder(name)
         stored = read_attempt(folder)
-        if not amendments.can_amend(stored):
+        if not can_amend(stored):
             return
+        if self._asks_otherwise(task, stored.task):
+            raise BadInput(
+                "what the agent is given has changed, so no oracle can grade the old work. Undo "
+                "that, or run the cells again: "
+                f"matrix resume {shlex.quote(self.sweep.name)} --rerun-changed"
+            )
         # A mended task may have given its oracle more time.
         oracle_s = {**task.limits, **stored.settings.limits}.get("oracle_s", stored.limits.oracle_s)
         limits = replace(stored.limits, oracle_s=oracle_s)
@@ -102,7 +110,15 @@ class Grader:
         if (scratch / changes.ORACLE_LOG).exists():
             shutil.copyfile(scratch / changes.ORACLE_LOG, log)
         self.sweep.note(amendment := Regraded(name, task.digest, grade))
-        if (status := amendments.amended(stored, amendment).status) != before.status:
+        if amendment.status != before.status:
             self.outcome.overturned.append(
-                f"{stored.cell} {task.name}: {before.status} -> {status}"
+                f"{stored.cell} {task.name}: {before.status} -> {amendment.status}"
             )
+
+    def _asks_otherwise(self, task: Task, then: TaskFacts) -> bool:
+        """Of a kind that does not hash what it gives, only the prompt can be compared."""
+        if task.digest == then.digest:
+            return False
+        if task.given and then.given:
+            return task.given != then.given
+        return self.sweep.prompt(then.digest) not in (None, self.sweep.prompt(task.digest))

@@ -7,11 +7,11 @@ from hashlib import blake2b
 import msgspec
 
 from matrix.errors import BadInput
-from matrix.evidence.ledger import Began, Frozen, Regraded, Superseded
+from matrix.evidence.ledger import Began, Frozen, Superseded
 from matrix.evidence.manifest import Manifest, PlannedTask
-from matrix.evidence.sweep import Sweep
+from matrix.evidence.sweep import Stored, Sweep
 from matrix.types.protocol import Protocol
-from matrix.types.record import SCORED
+from matrix.types.record import SCORED, TaskFacts
 
 
 def reconcile(
@@ -23,11 +23,6 @@ def reconcile(
     rerun: bool,
 ) -> None:
     """Bring the manifest up to date, or refuse if finished cells ran on something else."""
-    changed_tasks = {
-        name: f"the task {name} has changed"
-        for name, task in tasks.items()
-        if name in manifest.tasks and manifest.tasks[name].facts.digest != task.facts.digest
-    }
     before = {entry.arm: entry for entry in sweep.entries(Began)}
     names = {arm.id: arm.name for arm in manifest.arms}
     changed_arms = {
@@ -35,14 +30,7 @@ def reconcile(
         for now in began
         if now.arm in before and (what := change(before[now.arm], now))
     }
-    if changed_tasks or changed_arms:
-        mended = _regraded(sweep, manifest, tasks)
-        why = {
-            cell.id: changed_arms.get(cell.arm) or changed_tasks.get(cell.task)
-            for cell in manifest.cells()
-            if cell.arm in changed_arms or cell.id not in mended
-        }
-        _supersede(sweep, why, rerun=rerun)
+    _supersede(sweep, _outdated(sweep, manifest, tasks, changed_arms), rerun=rerun)
     manifest.tasks |= tasks
     sweep.save(manifest)
     for entry in began:
@@ -74,22 +62,35 @@ def change(before: Began, now: Began) -> str | None:
     return None
 
 
-def _regraded(sweep: Sweep, manifest: Manifest, tasks: Mapping[str, PlannedTask]) -> set[str]:
-    """The cells that today's oracle has graded, on a task that is otherwise as it was."""
-    digests = {
-        task.facts.digest
-        for name, task in tasks.items()
-        if name in manifest.tasks and task.facts.given == (manifest.tasks[name].facts.given or "")
-    }
-    graded = {entry.attempt: entry.task_digest for entry in sweep.entries(Regraded)}
-    return {cell for cell, one in sweep.standing().items() if graded.get(one.name) in digests}
+def _outdated(
+    sweep: Sweep, manifest: Manifest, tasks: Mapping[str, PlannedTask], arms: Mapping[str, str]
+) -> dict[str, str]:
+    """Why each cell's score must not stand beside new ones, by its id. `arms` have changed."""
+    planned = {name: task.facts for name, task in manifest.tasks.items()}
+    today = planned | {name: task.facts for name, task in tasks.items()}
+    changed = any(facts.digest != today[name].digest for name, facts in planned.items())
+    if not (arms or changed or (tasks and sweep.amendments())):
+        return {}
+    standing, why = sweep.standing(), {}
+    for cell in manifest.cells():
+        if (one := standing.get(cell.id)) and one.status in SCORED:
+            if cell.arm in arms:
+                why[cell.id] = arms[cell.arm]
+            elif cell.task in tasks and not _holds(one, planned[cell.task], today[cell.task]):
+                why[cell.id] = f"the task {cell.task} has changed"
+    return why
 
 
-def _supersede(sweep: Sweep, why: Mapping[str, str | None], *, rerun: bool) -> None:
-    scored = [one for one in sweep.standing().values() if one.status in SCORED]
-    if not (stale := {one.cell for one in scored if why.get(one.cell)}):
+def _holds(one: Stored, then: TaskFacts, now: TaskFacts) -> bool:
+    """Whether today's oracle gave its grade, on a task that is otherwise as it was."""
+    same_question = then.digest == now.digest or (now.given is not None and then.given == now.given)
+    return same_question and (one.regraded_by or then.digest) == now.digest
+
+
+def _supersede(sweep: Sweep, stale: Mapping[str, str], *, rerun: bool) -> None:
+    if not stale:
         return
-    reasons = sorted({str(why[cell]) for cell in stale})
+    reasons = sorted({*stale.values()})
     reason = "; ".join(reasons[:4]) + (f"; and {len(reasons) - 4} more" if reasons[4:] else "")
     if not rerun:
         raise BadInput(

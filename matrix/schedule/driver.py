@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matrix import database, registry
 from matrix.evidence.changes import remove_tree
-from matrix.evidence.ledger import Entry, Skipped, skips
+from matrix.evidence.ledger import Skipped, skips
 from matrix.evidence.manifest import Cell, Manifest
 from matrix.evidence.sweep import Sweep
 from matrix.locks import holding
@@ -25,8 +25,9 @@ from matrix.types.task import Task
 
 def pending(sweep: Sweep, manifest: Manifest) -> list[Cell]:
     """The cells that have no score and are not skipped."""
-    settled = {*skips(sweep.entries(Entry))}
-    settled |= {cell for cell, one in sweep.standing().items() if one.status in SCORED}
+    ledger = sweep.ledger()
+    settled = {*skips(ledger)}
+    settled |= {cell for cell, one in sweep.standing(ledger).items() if one.status in SCORED}
     return [cell for cell in manifest.cells() if cell.id not in settled]
 
 
@@ -48,7 +49,7 @@ async def drive(
             database.spool(sweep.folder.parent, rows)
             progress.finished(cell, rows, last)
 
-        kept = {name: task.keep(sweep.kept(task.digest)) for name, task in tasks.items()}
+        kept = {name: sweep.keep(task) for name, task in tasks.items()}
         site = Site(sweep, kept, stack.enter_context(_tidy(sweep, manifest)), report)
         stack.push_async_callback(site.residents.unload)
         while cells:

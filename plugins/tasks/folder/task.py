@@ -58,7 +58,8 @@ class FolderTask(Task):
     @cached_property
     def given(self) -> str:
         spec, visible = self.spec, files.digest(self.visible.folder, scripts_cleaned=True)
-        jail = (spec.limits, spec.requires, spec.mounts, spec.env)
+        limits = {key: value for key, value in spec.limits.items() if key != "oracle_s"}
+        jail = (limits, spec.requires, spec.mounts, spec.env)
         return _hash(self.prompt, self._starting_digest, jail, visible)
 
     def solution(self) -> Solution | None:
