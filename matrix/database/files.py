@@ -78,6 +78,17 @@ def connect(results: Path, *, threads: int | None = None) -> DuckDBPyConnection:
         return _reader(results / INDEX, threads)
 
 
+def damaged(sweep: Sweep) -> list[str]:
+    """The attempts that would count, but cannot be read. Nearly free when there are none."""
+    results = sweep.folder.parent
+    refresh(results)
+    if not _state(results).damage.get(sweep.name):
+        return []
+    query = "SELECT attempt FROM cells WHERE sweep = ? AND cause = 'damaged_evidence'"
+    with _reader(results / INDEX, 1) as db:
+        return [name for (name,) in db.execute(query, [sweep.name]).fetchall()]
+
+
 def _reader(path: Path, threads: int | None) -> DuckDBPyConnection:
     db = schema.attach(path, "READ_ONLY", threads)
     db.execute(

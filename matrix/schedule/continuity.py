@@ -6,12 +6,19 @@ from hashlib import blake2b
 
 import msgspec
 
+from matrix import database
 from matrix.errors import BadInput
 from matrix.evidence.ledger import Began, Frozen, Superseded
 from matrix.evidence.manifest import Manifest, PlannedTask
 from matrix.evidence.sweep import Stored, Sweep
 from matrix.types.protocol import Protocol
 from matrix.types.record import SCORED, TaskFacts
+
+
+def drop_damaged(sweep: Sweep) -> None:
+    """A folder's name may claim a score that its files no longer bear out."""
+    if sweep.exists() and (damaged := database.damaged(sweep)):
+        sweep.note(Superseded(damaged, "the evidence cannot be read"))
 
 
 def reconcile(

@@ -61,6 +61,7 @@ async def _go_on(
     *,
     rerun: bool,
 ) -> None:
+    continuity.drop_damaged(sweep)
     needed = manifest.arms if rerun else _with_work(sweep, manifest, extended=bool(chosen))
     earlier = {name: one for name, one in manifest.tasks.items() if name not in chosen}
     chosen = {**tasks.reload_all(earlier), **chosen}
