@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from matrix.types.backend import Model
 from matrix.types.chat import Message, Refusal, Request
-from matrix.types.draft import Draft
 from matrix.types.record import Exchange, Talk
 
 SILENCE_S = 60  # without a token, before a server that calls itself healthy is doubted
@@ -15,18 +14,19 @@ PROBE = Request((Message("user", ("Hello.",)),), max_tokens=1)
 async def has_hung(talk: Talk, exchanges: Sequence[Exchange], models: Mapping[str, Model]) -> bool:
     if talk.stopped_by != "wall_s" or not exchanges:
         return False
-    last = exchanges[-1]
-    if not await models[last.role].healthy():
+    if not await models[exchanges[-1].role].healthy():
         return True
-    if last.reply or last.duration_s < SILENCE_S:
-        return False
     # Ollama says nothing while its model writes a long call, so silence alone proves no fault.
-    return not any(one.reply for one in exchanges) or not await _answers(models[last.role])
+    for role in {one.role for one in exchanges if one.silent_s >= SILENCE_S}:
+        has_spoken = any(one.reply for one in exchanges if one.role == role)
+        if not (has_spoken and await _answers(models[role])):
+            return True
+    return False
 
 
 async def _answers(model: Model) -> bool:
     try:
-        await asyncio.wait_for(model.chat(PROBE, Draft()), SILENCE_S)
+        await asyncio.wait_for(model.ask(PROBE), SILENCE_S)
     except (Refusal, TimeoutError):
         return False
     return True

@@ -31,7 +31,7 @@ class Watch:
 
     def __init__(self, max_tokens: int | None, hear: Hear | None) -> None:
         self.draft = Draft(self._hear, self._hear_call)
-        self.started = monotonic()
+        self.started = self.last_heard = monotonic()
         self.first_token_s: float | None = None
         self.forwarded = False
         self._forward = hear
@@ -62,8 +62,9 @@ class Watch:
         self._count("call", arguments if len(arguments) < 1_000 else "")
 
     def _count(self, channel: str, piece: str) -> None:
+        self.last_heard = monotonic()
         if self.first_token_s is None:
-            self.first_token_s = monotonic() - self.started
+            self.first_token_s = self.last_heard - self.started
         self._pieces_left -= 1
         if self._channels[channel].endless(piece):
             raise Cut("looped")
@@ -96,10 +97,12 @@ async def send(
 async def _try(model: Model, exchange: Exchange, origin: Origin | None, watch: Watch) -> Reply:
     try:
         await model.chat(exchange.request, watch.draft, origin)
-        if watch.draft.finish is None:
-            raise Refusal("server", "the stream ended without a finish reason")
+        watch.draft.require_finish()
     except Cut as cut:
         watch.draft.finish = cut.finish
+    except asyncio.CancelledError:
+        exchange.silent_s = monotonic() - watch.last_heard
+        raise
     finally:
         reply = watch.reply()
         exchange.reply = reply if watch.draft.finish or watch.first_token_s else None

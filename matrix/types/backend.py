@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from matrix.types.chat import Decoding, Request
+from matrix.types.chat import Decoding, Reply, Request
 from matrix.types.client import Client
 from matrix.types.draft import Draft
 from matrix.types.plugin import Plugin
@@ -35,10 +35,17 @@ class Model(ABC):
 
     @abstractmethod
     async def chat(self, request: Request, draft: Draft, origin: Origin | None = None) -> None:
-        """Stream one reply into the draft, and set its finish.
+        """Stream one reply into the draft, and set its finish unless the stream was dropped.
 
         The server's faults are raised as Refusal. What the model caused is a finish instead.
         """
+
+    async def ask(self, request: Request) -> Reply:
+        """One whole reply, outside any cell. Raises Refusal."""
+        draft = Draft()
+        await self.chat(request, draft)
+        draft.require_finish()
+        return draft.reply()
 
     async def recover(self) -> None:
         """Mend whatever a malformed reply broke in the server. It is not on the cell's clock."""

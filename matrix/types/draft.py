@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from matrix.types.chat import Call, Delta, Finish, Reply, Usage
+from matrix.types.chat import Call, Delta, Finish, Refusal, Reply, Usage
 
 
 @dataclass
@@ -70,7 +70,12 @@ class Draft:
         placed = [call for call in reversed(self.calls) if index is None or call.index == index]
         return next((call for call in placed if id and call.id == id), next(iter(placed), None))
 
+    def require_finish(self) -> None:
+        if self.finish is None:
+            raise Refusal("server", "the stream ended without a finish reason")
+
     def reply(self) -> Reply:
+        """What has arrived so far."""
         by_id: dict[str, Call] = {}
         for call in self.calls:
             if call.id in by_id and not any(call.arguments):

@@ -158,8 +158,6 @@ class Reader:
         draft = self._draft
         has_content = draft.text or draft.reasoning or draft.calls
         draft.finish = self._finish or ("stop" if self.done and has_content else None)
-        if draft.finish is None:
-            raise Refusal("server", "the stream ended without a finish reason")
 
     def _chunk(self, data: bytes) -> None:
         chunk = decode(data)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from matrix import Decoding, Draft, Message, Model, Reply, Request
+from matrix import Decoding, Message, Model, Reply, Request
 
 OPEN_QUESTION = (Message("user", ("Invent eight unrelated words. Reply with the words only.",)),)
 PUZZLE = (Message("user", ("Is 391 a prime number?",)),)
@@ -66,9 +66,7 @@ class Prober:
         return {}
 
     async def ask(self, messages: tuple[Message, ...], decoding: Decoding, tokens: int) -> Reply:
-        draft = Draft()
-        await self._model.chat(Request(messages, decoding=decoding, max_tokens=tokens), draft)
-        return draft.reply()
+        return await self._model.ask(Request(messages, decoding=decoding, max_tokens=tokens))
 
     async def _unheeded_why(self, name: str) -> str | None:
         if name not in self._unheeded:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from matrix import Draft, Message, Request, Tool, registry
+from matrix import Message, Request, Tool, registry
 
 COMMAND = {"type": "object", "properties": {"command": {"type": "string"}}}
 TOOLS = (Tool("shell", "Run a command.", COMMAND),)
@@ -24,10 +24,7 @@ def with_model(backend, model, use, context=4096):
 
 
 async def reply_of(model, messages=HELLO, **fields):
-    draft = Draft()
-    await model.chat(Request(messages, **{"max_tokens": 200} | fields), draft)
-    assert draft.finish
-    return draft.reply()
+    return await model.ask(Request(messages, **{"max_tokens": 200} | fields))
 
 
 def ask(backend, model, messages=HELLO, context=4096, **fields):

@@ -75,7 +75,8 @@ class LlamaModel(Model):
     async def _read_back(self, decoding: Decoding) -> dict[str, Any] | None:
         """The sampler that a slot really ran with, unless the server hides its slots."""
         body = self._body(Request(PUZZLE, decoding=decoding, max_tokens=1)) | {"id_slot": 0}
-        await completions.complete(self._link, CHAT, body, Draft())
+        await completions.complete(self._link, CHAT, body, draft := Draft())
+        draft.require_finish()
         slots = await self._link.peek(about("/slots", self._name), list[Slot])
         params = next((slot.params for slot in slots or () if slot.id == 0), None)
         # Another cap means that someone else's request has had the slot since.

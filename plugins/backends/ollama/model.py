@@ -55,9 +55,7 @@ class OllamaModel(Model):
             error.end_as_malformed(draft)
             self._hung = True
             return
-        if draft.finish is None:
-            if not ended:
-                raise Refusal("server", "the stream was dropped")
+        if ended and draft.finish is None:
             draft.finish, draft.note = "looped", "Ollama gave up on a token that kept repeating"
 
     async def _stream(self, body: dict[str, Any], draft: Draft) -> bool:
@@ -107,6 +105,7 @@ class OllamaModel(Model):
             body, draft = chat.body(self._residence, request), Draft()
             body["options"]["presence_penalty"] = -reward
             await self._generate(body, draft)
+            draft.require_finish()
             replies.append((draft.reasoning, draft.text))
         return replies[0] != replies[1]
 
