@@ -16,8 +16,9 @@ def before_grading(attempt: Attempt, exchanges: Sequence[Exchange], hung: bool) 
             return invalid(attempt, "truncated", exchange.error)
         if exchange.refusal in ("server", "rejected"):
             return invalid(attempt, "server_error", exchange.error)
-        if exchange.refusal == "overflow" and exchange.role == "customer":
-            return invalid(attempt, "server_error", f"the customer's model: {exchange.error}")
+        if exchange.refusal == "overflow" and (role := exchange.role) != "agent":
+            reason = f"the {role}'s model: {exchange.error}; raise roles.{role}.context"
+            return invalid(attempt, "server_error", reason)
     if hung:
         return invalid(attempt, "server_error", "the server stopped answering")
     first = next((one for one in exchanges if one.purpose == "turn"), None)
@@ -26,16 +27,18 @@ def before_grading(attempt: Attempt, exchanges: Sequence[Exchange], hung: bool) 
             f"the client's opening prompt does not fit the window; raise context. {first.error}"
         )
         return replace(attempt, status="disqualified", cause="small_context", reason=reason)
-    return invalid(attempt, "client_error", talk.error) if talk.error else None
+    if talk.error:
+        return invalid(attempt, "client_error", talk.error)
+    # Also where it would pass: to keep only those would raise the rate.
+    if attempt.model.spill and talk.stopped_by == "wall_s":
+        return invalid(attempt, "spilled", f"it ran out of time. {attempt.model.spill}")
+    return None
 
 
 def after_grading(attempt: Attempt, grade: Grade) -> Attempt:
     attempt = replace(attempt, grade=grade)
     if grade.error:
         return invalid(attempt, "oracle_error", grade.error)
-    # Passes too: to keep only those would raise the rate.
-    if attempt.model.spill and attempt.talk and attempt.talk.stopped_by == "wall_s":
-        return invalid(attempt, "spilled", f"it ran out of time. {attempt.model.spill}")
     return replace(attempt, status="passed" if grade.passed else "failed")
 
 

@@ -60,15 +60,13 @@ class Gateway:
 
     async def ask(self, request: Request, role: RoleName, hear: Hear | None = None) -> Reply:
         if role != "customer" or self.over.done():
-            self._count()
+            self._allow()
         self.unreadable = None
         purpose = self._origin.client.purpose(request) if role == "agent" else "other"
-        if purpose != "turn":
-            return await self._exchange(request, role, purpose, hear)
         reply = await self._exchange(request, role, purpose, hear)
-        acts = request.tools and self._origin.task.needs_tools
+        acts = purpose == "turn" and request.tools and self._origin.task.needs_tools
         while acts and self._nudges < self._settings.nudges and assist.abandons(reply):
-            self._count()
+            self._allow()
             self._nudges += 1
             if hear:
                 hear(Delta("text", "\n\n"))
@@ -78,9 +76,7 @@ class Gateway:
 
     def refused(self, why: str) -> None:
         self.unreadable = why
-        self._counted += 1
-        if self._counted > self._limits.requests:
-            self.stop("requests")
+        self._count()
 
     def stop(self, limit: StoppedBy | None = None) -> None:
         if not self.over.done():
@@ -91,6 +87,10 @@ class Gateway:
         self._counted += 1
         if self._counted > self._limits.requests:
             self.stop("requests")
+
+    def _allow(self) -> None:
+        """Count a request, and refuse it if the cell is over."""
+        self._count()
         if self.over.done():
             raise Refusal("limit", "this cell is over")
 
@@ -110,9 +110,6 @@ class Gateway:
             exchange = Exchange(self._arrived, role, purpose, sent, self.clock.read(), nudge=nudge)
             try:
                 return await self._answer(exchange, hear)
-            except Refusal as refusal:
-                exchange.refusal, exchange.error = refusal.kind, refusal.message
-                raise
             except asyncio.CancelledError:
                 exchange.error = "cut off before the reply was complete"
                 raise
@@ -153,18 +150,26 @@ class Gateway:
         return int.from_bytes(blake2b(key.encode(), digest_size=4).digest()) >> 1
 
     async def _answer(self, exchange: Exchange, hear: Hear | None) -> Reply:
+        rescue = self._rescue(exchange, hear)
+        try:
+            written = await self._send(exchange, rescue.hear)
+        except Refusal as refusal:
+            exchange.refusal, exchange.error = refusal.kind, refusal.message
+            raise
+        handed = await rescue.finish(written)  # a shim's refusal is on the shim's own exchange
+        exchange.repaired = () if written.calls else handed.calls
+        return handed
+
+    async def _send(self, exchange: Exchange, hear: Hear | None) -> Reply:
         model = self._line.models[exchange.role]
         origin = replace(self._origin, role=exchange.role, purpose=exchange.purpose)
-        rescue = self._rescue(exchange, hear)
         async with self._clock_for(exchange.role) as clock:
-            written = await upstream.send(model, exchange, origin, clock, rescue.hear)
+            written = await upstream.send(model, exchange, origin, clock, hear)
         if model.facts.truncation_check != "guarantee" and (
             why := truncation.evidence(exchange, self._line.journal.exchanges)
         ):
             raise Refusal("truncated", why)
-        handed = await rescue.finish(written)
-        exchange.repaired = () if written.calls else handed.calls
-        return handed
+        return written
 
     @asynccontextmanager
     async def _clock_for(self, role: RoleName) -> AsyncIterator[Clock]:
@@ -195,7 +200,7 @@ class Gateway:
 
     def _end_if_due(self, exchange: Exchange) -> None:
         reply = exchange.reply
-        if exchange.refusal in FAULTS:
+        if exchange.refusal in FAULTS or (exchange.refusal and exchange.role != "agent"):
             self.stop()
         elif exchange.purpose != "turn":
             return

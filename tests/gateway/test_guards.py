@@ -115,8 +115,10 @@ def test_a_limit_ends_the_cell(user, step, limit, stopped_by, cause):
         ((IDLE, Answer([3.0]), DONE), "failed"),
         ((IDLE, Answer([3.0])), "invalid"),
         ((Answer([3.0]), DONE), "invalid"),
+        ((Answer([delta(content="I"), 3.0]), DONE), "failed"),
+        ((Answer([delta(content="I"), 3.0]),), "invalid"),
     ],
-    ids=["one long silent reply", "the server hangs", "it never answered"],
+    ids=["a long silent reply", "it hangs", "it never answered", "a long call", "it hangs midway"],
 )
 def test_a_time_out_in_silence_is_the_servers_unless_it_answers(user, monkeypatch, steps, status):
     monkeypatch.chdir(user.folder)
@@ -126,6 +128,16 @@ def test_a_time_out_in_silence_is_the_servers_unless_it_answers(user, monkeypatc
         backend = ("backend=openai", f"backend.url={server.url}", "model=m", "client=loop")
         matrix.run(*backend, tiny.task(user), "limits.wall_s=1.5")
     assert user.sql("SELECT status FROM cells") == [{"status": status}]
+
+
+def test_a_shim_that_overflows_is_not_the_agents_overflow(user):
+    shim = ("parser=shim", "roles.shim=solver", "roles.shim.context=64")
+    user("run", "backend=sim", "model=text-caller", "client=loop", *shim, tiny.task(user), expect=1)
+    rows = user.sql("FROM cells JOIN requests USING (cell) SELECT cause, role, finish ORDER BY n")
+    assert [tuple(row.values()) for row in rows] == [
+        ("server_error", "agent", "stop"),
+        ("server_error", "shim", "overflow"),
+    ]
 
 
 def test_the_command_line_beats_the_task_which_beats_the_default(user):
