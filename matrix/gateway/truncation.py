@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from matrix.parsing.asides import split_reasoning
 from matrix.types.chat import Message
 from matrix.types.record import Exchange
 
@@ -22,7 +23,7 @@ def evidence(exchange: Exchange, earlier: Sequence[Exchange]) -> str | None:
         return None
     added = messages[len(before.request.messages) :]
     # Templates drop past reasoning once the user speaks again, so the count may rightly fall.
-    if any(one.role == "user" for one in added) and any(one.reasoning for one in messages):
+    if any(one.role == "user" for one in added) and any(map(_reasons, messages)):
         return None
     words = _words(one for one in added if one.role != "assistant")
     if counted - _count(before) < max(1, words * TOKENS_PER_WORD):
@@ -48,5 +49,14 @@ def _continues(exchange: Exchange, earlier: Exchange) -> bool:
     )
 
 
+def _reasons(message: Message) -> bool:
+    return bool(message.reasoning) or _kept(message) != message.text
+
+
+def _kept(message: Message) -> str:
+    """The text that no template drops. Some servers leave a model's reasoning in its text."""
+    return split_reasoning(message.text)[1] if message.role == "assistant" else message.text
+
+
 def _words(messages: Iterable[Message]) -> int:
-    return sum(len(message.text.split()) for message in messages)
+    return sum(len(_kept(message).split()) for message in messages)
