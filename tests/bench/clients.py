@@ -1,8 +1,6 @@
 """What a sweep adds to its clients' and its server's own time. The models are simulated."""
 
 import asyncio
-import json
-import os
 import socket
 import statistics
 import subprocess
@@ -11,7 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
+from matrix.plugins.sandboxes import programs
+
 from matrix import Limits, Reply, registry
+from matrix.evidence.sweep import read_attempt
 from matrix.gateway.server import serve
 from matrix.types.chat import Delta
 from matrix.types.sandbox import Folder
@@ -19,7 +20,7 @@ from tests import tiny
 from tests.bench.timing import fresh_user, matrix, show
 
 CLIENTS = ("pi", "opencode", "goose", "claude_code", "codex", "hermes")
-RUNS = 9
+RUNS = 21
 
 
 class Greeter:
@@ -64,7 +65,9 @@ async def by_hand(client, folder):
         *frozen,
         *launch.argv,
     ]
-    env = {"HOME": home.inside, "PATH": os.environ["PATH"], **launch.env}
+    # As in a jail: on the user's own PATH, Hermes would find and try more programs.
+    needed = [str(programs.find(name).file.parent) for name in client.install().programs]
+    env = {"HOME": home.inside, "PATH": ":".join([*needed, *programs.SYSTEM_PATH]), **launch.env}
     options = {"cwd": work.host, "env": env, "input": launch.stdin.encode(), "check": True}
     async with serve(listener, Greeter()):
         start = time.perf_counter()
@@ -73,13 +76,15 @@ async def by_hand(client, folder):
 
 
 def in_a_sweep(name):
-    """Seconds from each cell's first record to its last. One cell a model, so none overlap."""
+    """Seconds from each cell's first record to its last, less its oracle. None overlap."""
     with fresh_user() as user:
         models = "model=greeter:1,greeter:2,greeter:3"
         user("run", "backend=sim", models, f"client={name}", tiny.task(user))
-        for file in user.folder.glob("results/*/cells/*/cell.json"):
-            started = datetime.fromisoformat(json.loads(file.read_text())["started"])
-            yield file.stat().st_mtime - started.timestamp()
+        for cell in user.folder.glob("results/*/cells/*"):
+            started = datetime.fromisoformat(read_attempt(cell).started).timestamp()
+            written = {file.name: file.stat().st_mtime for file in cell.iterdir()}
+            oracle_s = written["oracle.log"] - written["changes.diff"]
+            yield written["cell.json"] - started - oracle_s
 
 
 def cell_overhead():

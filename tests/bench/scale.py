@@ -2,7 +2,11 @@
 
 import json
 import random
+import re
 import shutil
+import subprocess
+import time
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -81,12 +85,35 @@ def rescore():
 
 
 def memory():
-    """peak memory of a run of agent episodes"""
+    """memory of a run of agent episodes: while its first and last cells run, and at its peak"""
     with mock_server():
         for cells in (200, 2_000, 20_000):
             with fresh_user() as user:
-                cost = matrix(user, "run", *write_task(user, "agent"), f"repeats={cells}")
-                show(f"{cells} cells", cost)
+                sweep = ("run", *write_task(user, "agent"), f"repeats={cells}")
+                first, last, peak = memory_of(user, sweep, cells)
+                assert user.sql("SELECT passes FROM arms") == [{"passes": cells}]
+                show(f"{cells} cells", f"{first:4.0f} MiB, then {last:.0f}; peak {peak:.0f}")
+
+
+def memory_of(user, words, cells):
+    """Resident MiB after 20 cells and 20 before the end, and the most at any time."""
+    figures = []
+    with user.start(*words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+        for line in run.stderr:
+            if line.startswith(("[20/", f"[{cells - 20}/")):
+                figures.append(mib(run.pid, "VmRSS"))
+            if line.startswith(f"[{cells}/"):
+                break
+        while peak := mib(run.pid, "VmHWM"):
+            figures[2:] = [peak]
+            time.sleep(0.002)
+    return figures
+
+
+def mib(pid, field):
+    """None once the process has ended."""
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return found and int(found[1]) / 1024
 
 
 def evidence_size():
