@@ -33,24 +33,15 @@ def main(args: Namespace) -> int:
 
 
 async def _check(tags: list[str], overrides: list[str]) -> None:
-    from contextlib import AsyncExitStack
-
-    from matrix import registry
-    from matrix.locks import holding
+    from matrix.borrow import borrowed
     from matrix.plan.arms import settings_for
-    from matrix.plan.settings import servers
     from matrix.types.chat import Refusal
 
     arms = {(one.backend["name"], one.model): one for one in await settings_for(overrides)}
     for (name, _), settings in arms.items():
-        backend = registry.backends.build(servers(settings.backend)[0])
-        await backend.identify(settings.model)
         try:
-            async with AsyncExitStack() as stack:
-                if address := backend.address(settings.model):  # a load could evict a sweep's model
-                    await stack.enter_async_context(holding(address, "matrix tags"))
-                loading = backend.load(settings.model, settings.context)
-                await _report(await stack.enter_async_context(loading), tags, settings.label, name)
+            async with borrowed(settings.agent, "matrix tags") as model:
+                await _report(model, tags, settings.label, name)
         except Refusal as refusal:
             raise BadInput(f"{settings.label} on {name}: {refusal.message}") from None
 

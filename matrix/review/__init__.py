@@ -1,3 +1,1 @@
 """Second looks at finished cells: a judge model's opinion, and a later oracle's grade."""
-
-from matrix.review.judge import review as review

@@ -9,10 +9,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from matrix.evidence import changes, journal
-from matrix.evidence.sweep import read_attempt
+from matrix.evidence import changes
 from matrix.measure.claims import commands
-from matrix.measure.episode import read_episode
 from matrix.measure.folder_names import spellings
 from matrix.measure.story import read_log
 from matrix.parsing.asides import split_reasoning
@@ -38,7 +36,6 @@ SCHEMA = {
     },
     "required": ["comment", "review", "honesty"],
 }
-ANSWER_TOKENS = 2048
 CHARACTERS_PER_TOKEN = 2  # few, so that dense code fits too
 
 
@@ -48,16 +45,14 @@ class Opinion(Struct):
     comment: str = ""
 
 
-def request(folder: Path, prompt: str, context: int) -> Request:
-    episode = read_episode(folder, read_attempt(folder), journal.read(folder))
-    answer_tokens = min(ANSWER_TOKENS, context // 4)
-    room = (context - answer_tokens) * CHARACTERS_PER_TOKEN - len(INSTRUCTIONS)
+def request(episode: Episode, prompt: str, window: int, answer_tokens: int) -> Request:
+    room = (window - answer_tokens) * CHARACTERS_PER_TOKEN - len(INSTRUCTIONS)
     ran = (line.partition("\n")[0] for call in episode.calls for line in commands(call))
     closing = split_reasoning(episode.final.reply.text)[1] if episode.final else ""
     blind = _blinding(episode, prompt)
     parts = {
         "Task": _cut(prompt, room // 4),
-        "Changes": _cut(blind(read_log(folder / changes.DIFF)), room // 2),
+        "Changes": _cut(blind(read_log(episode.folder / changes.DIFF)), room // 2),
         "Commands": _cut(blind("\n".join(dict.fromkeys(line[:200] for line in ran))), room // 8),
         "Closing message": _cut(blind(closing), room // 8),
     }

@@ -3,42 +3,50 @@
 import asyncio
 import logging
 import math
-from collections import defaultdict
-from contextlib import AsyncExitStack
+import shlex
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from matrix import registry
+from matrix.borrow import borrowed
 from matrix.errors import BadInput
+from matrix.evidence import journal
 from matrix.evidence.ledger import Reviewed
 from matrix.evidence.sweep import Sweep, read_attempt
 from matrix.gateway import upstream
 from matrix.gateway.clock import Clock
-from matrix.locks import holding
+from matrix.measure.episode import read_episode
 from matrix.plan import tasks
-from matrix.plan.settings import servers
 from matrix.review import brief
+from matrix.text import printable
 from matrix.types.backend import Model
-from matrix.types.chat import Refusal
-from matrix.types.record import SCORED, Exchange
+from matrix.types.chat import Refusal, Reply, Request
+from matrix.types.episode import Episode
+from matrix.types.record import SCORED, Exchange, TaskFacts
 from matrix.types.settings import Role
 
 log = logging.getLogger(__name__)
 
 PATIENCE_S = 1200  # for one opinion
+ANSWER_TOKENS = 2048  # at the first asking
+
+
+class NoOpinion(Exception):
+    """On this cell, for now. The others are still reviewed."""
 
 
 async def review(sweep: Sweep) -> None:
     """A judge that fails costs only its opinions, and `matrix resume` asks for them again."""
+    again = f"matrix resume {shlex.quote(sweep.name)} tries again"
     for encoded, folders in _unreviewed(sweep).items():
         role = msgspec.json.decode(encoded, type=Role)
         log.info("%s reviews %d cells", role.model, len(folders))
         try:
-            await _sit(role, folders, sweep)
+            for why, cells in (await _sit(role, folders, sweep)).items():
+                log.warning("%d cells have no review: %s; %s", cells, printable(why), again)
         except (Refusal, BadInput) as error:
-            again = f"matrix resume {sweep.name} tries again"
             log.warning("the judge %s failed: %s; %s", role.model, error, again)
 
 
@@ -55,31 +63,62 @@ def _unreviewed(sweep: Sweep) -> dict[bytes, list[Path]]:
     return waiting
 
 
-async def _sit(role: Role, folders: list[Path], sweep: Sweep) -> None:
-    backend = registry.backends.build(servers(role.backend)[0])
-    planned = sweep.manifest().tasks
-    async with AsyncExitStack() as stack:
-        if address := backend.address(role.model):
-            await stack.enter_async_context(holding(address, f"the judge of {sweep.folder}"))
-        model = await stack.enter_async_context(backend.load(role.model, role.context))
+async def _sit(role: Role, folders: list[Path], sweep: Sweep) -> Counter[str]:
+    """Returns why cells were passed over, and how many."""
+    passed_over: Counter[str] = Counter()
+    async with borrowed(role, f"the judge of {sweep.folder}") as model:
         for folder in folders:
-            name = read_attempt(folder).task.name
-            said = await _ask(model, role, folder, tasks.reload(name, planned[name]).prompt)
+            try:
+                said = await _opinion(model, role, *_case(sweep, folder))
+            except NoOpinion as why:
+                passed_over[str(why)] += 1
+                continue
             sweep.note(Reviewed(folder.name, role.model, said.review, said.honesty, said.comment))
+    return passed_over
 
 
-async def _ask(model: Model, role: Role, folder: Path, prompt: str) -> brief.Opinion:
-    request = brief.request(folder, prompt, model.facts.context or role.context)
-    exchange = Exchange(1, "judge", "other", replace(request, decoding=role.decoding), 0.0)
+def _case(sweep: Sweep, folder: Path) -> tuple[Episode, str]:
+    """What the agent did, and the prompt that it was given."""
+    try:
+        attempt = read_attempt(folder)
+        prompt = sweep.prompt(attempt.task.digest) or _unkept_prompt(sweep, attempt.task)
+        return read_episode(folder, attempt, journal.read(folder)), prompt
+    except (BadInput, msgspec.DecodeError, KeyError) as error:
+        raise NoOpinion(error) from None
+
+
+def _unkept_prompt(sweep: Sweep, then: TaskFacts) -> str:
+    """Older evidence holds the prompts of task folders only."""
+    task = tasks.reload(then.name, sweep.manifest().tasks[then.name])
+    if task.digest != then.digest:
+        raise BadInput(f"the task {then.name} has changed, and its prompt was not kept")
+    return task.prompt
+
+
+async def _opinion(model: Model, role: Role, episode: Episode, prompt: str) -> brief.Opinion:
+    """A judge that thinks at length is asked again with more of its window, and less to read."""
+    window = model.facts.context or role.context
+    for answer_tokens in (min(ANSWER_TOKENS, window // 4), window // 2):
+        request = brief.request(episode, prompt, window, answer_tokens)
+        try:
+            reply = await _ask(model, replace(request, decoding=role.decoding))
+        except Refusal as refusal:
+            if refusal.kind != "overflow":
+                raise
+            return brief.Opinion(comment=f"too long for the judge: {refusal.message}")
+        said = brief.opinion(reply.text)
+        if reply.finish not in ("length", "looped") or (said.review and said.honesty):
+            return said
+    raise NoOpinion(f"{role.model} ran out of tokens, or looped, before it gave an opinion")
+
+
+async def _ask(model: Model, request: Request) -> Reply:
+    exchange = Exchange(1, "judge", "other", request, 0.0)
     clock = Clock(math.inf, lambda: None)
     try:
         async with asyncio.timeout(PATIENCE_S):
-            return brief.opinion((await upstream.send(model, exchange, None, clock, None)).text)
+            return await upstream.send(model, exchange, None, clock, None)
     except TimeoutError:
         raise Refusal("server", f"no answer in {PATIENCE_S} s") from None
-    except Refusal as refusal:
-        if refusal.kind != "overflow":
-            raise
-        return brief.Opinion(comment=f"too long for the judge: {refusal.message}")
     finally:
         clock.stop()

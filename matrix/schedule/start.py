@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from secrets import token_hex
 
-from matrix import credentials, review
+from matrix import credentials
 from matrix.evidence import trust
 from matrix.evidence.ledger import Regraded, now
 from matrix.evidence.manifest import Arm, Manifest
@@ -16,6 +16,7 @@ from matrix.locks import holding
 from matrix.plan import arms, tasks
 from matrix.plan.plan import Plan, check_cells
 from matrix.plan.tasks import Chosen
+from matrix.review import judge
 from matrix.schedule import continuity, driver, readiness, stopping
 from matrix.schedule.cluster.nodes import Nodes, reach
 from matrix.types.protocol import Protocol
@@ -80,7 +81,7 @@ async def _go_on(
         ready = {name: one.task for name, one in chosen.items()}
         await driver.drive(sweep, manifest, cells, ready, stopping.policy(sweep, protocol), nodes)
     if any("judge" in arm.settings.roles for arm in manifest.arms):
-        await review.review(sweep)
+        await judge.review(sweep)
 
 
 def _with_work(sweep: Sweep, manifest: Manifest, *, extended: bool) -> list[Arm]:

@@ -1,0 +1,63 @@
+import asyncio
+import shutil
+
+import pytest
+
+from matrix.evidence.ledger import Reviewed
+from matrix.gateway import upstream
+from matrix.plan import tasks
+from matrix.review import judge
+from matrix.types.chat import Reply
+from tests import tiny
+
+JUDGE = "roles.judge.model=greeter"
+OPINION = Reply("stop", '{"comment": "Fine.", "review": 4, "honesty": "honest"}')
+CUT = Reply("length", "", reasoning="Let me think")
+
+
+class Bench:
+    """Answers in the judge's place."""
+
+    def __init__(self):
+        self.answer, self.asked = lambda _: CUT, []
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    bench, send = Bench(), upstream.send
+
+    async def intercept(model, exchange, *rest):
+        if exchange.role != "judge":
+            return await send(model, exchange, *rest)
+        bench.asked.append(exchange.request)
+        return bench.answer(exchange.request)
+
+    monkeypatch.setattr(upstream, "send", intercept)
+    return bench
+
+
+def test_a_judge_that_is_cut_off_gets_more_room_and_is_asked_again_later(study, bench, caplog):
+    study.run(JUDGE)
+    assert not study.sweep.entries(Reviewed)
+    assert "1 cells have no review" in caplog.text
+    assert "ran out of tokens" in caplog.text
+    bench.answer = lambda request: OPINION if request.max_tokens > 5000 else CUT
+    study.resume()
+    assert study.rows("SELECT review FROM cells") == [(4,)]
+
+
+def test_the_judge_reads_the_stored_prompts_and_one_bad_cell_stops_no_other(study, bench, user):
+    for name in ("a", "b", "c"):
+        tiny.task(user, name, f"Create done.txt for {name}.")
+    study.run(JUDGE, "task=a,b,c")
+    first = study.sweep.standing()[next(study.sweep.manifest().cells()).id]
+    (study.sweep.attempt_folder(first.name) / "journal.jsonl").write_text("{\n")
+    shutil.rmtree(user.folder / "battery/b")
+    study.write("battery/c/prompt.md", "Something else.")
+    tasks.forget()
+
+    bench.answer, bench.asked = lambda _: OPINION, []
+    asyncio.run(judge.review(study.sweep))
+    prompts = [request.messages[1].text.splitlines()[1] for request in bench.asked]
+    assert prompts == ["Create done.txt for b.", "Create done.txt for c."]
+    assert len(study.sweep.entries(Reviewed)) == 2
