@@ -43,8 +43,7 @@ def check_windows(arms: Sequence[Arm]) -> None:
     windows: dict[bytes, int] = {}
     for arm in arms:
         agent = arm.settings.agent
-        beside = [role for name, role in arm.settings.roles.items() if name != "judge"]
-        for role in (agent, *beside):
+        for role in arm.settings.live_roles.values():
             load = (agent.backend, agent.model, agent.context, role.backend, role.model)
             window = windows.setdefault(msgspec.json.encode(load, order="sorted"), role.context)
             if window != role.context:

@@ -75,7 +75,7 @@ def addresses(manifest: Manifest, cells: list[Cell]) -> list[str]:
     """In one order for everybody, so that two sweeps never wait for each other."""
     busy = {cell.arm for cell in cells}
     arms = [arm.settings for arm in manifest.arms if arm.id in busy]
-    roles = [role for settings in arms for role in (settings.agent, *settings.roles.values())]
+    roles = [role for settings in arms for role in settings.live_roles.values()]
     found = {
         registry.backends.build(server).address(role.model)
         for role in roles

@@ -33,7 +33,7 @@ class Share:
 async def run(batches: Sequence[Batch], site: Site) -> bool:
     """Whether every server lasted. Different backends run in turn: they may share one GPU."""
     lasted = True
-    batches = sorted(batches, key=lambda batch: not site.residents.serve(batch))
+    batches = sorted(batches, key=lambda batch: not site.residents.are_loaded_for(batch))
     for _, same in groupby(batches, key=lambda batch: batch.agent.backend):
         shares = [Share(Queue(batch, deque(batch.cells))) for batch in same]
         alive = servers(shares[0].queue.batch.agent.backend)
@@ -52,7 +52,8 @@ async def run(batches: Sequence[Batch], site: Site) -> bool:
 
 async def _serve(server: Choice, shares: list[Share], site: Site) -> bool:
     """Work until nothing is left for this server. False if it died."""
-    shares = sorted(shares, key=lambda share: not site.residents.serve(share.queue.batch, server))
+    is_loaded = site.residents.are_loaded_for
+    shares = sorted(shares, key=lambda share: not is_loaded(share.queue.batch, server))
     while share := _next(shares, server):
         share.working += 1
         try:

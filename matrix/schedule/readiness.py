@@ -61,10 +61,9 @@ async def check_arms(arms: Sequence[Arm]) -> list[Began]:
     models = Models()
     began = []
     for arm in arms:
-        agent = await models.digest(arm.settings.agent)
-        roles = {name: await models.digest(role) for name, role in arm.settings.roles.items()}
-        roles.pop("judge", None)  # it changes no result
-        began.append(Began(arm.id, agent, None, roles))
+        found = {name: await models.digest(role) for name, role in arm.settings.all_roles.items()}
+        live = {name: found[name] for name in arm.settings.live_roles}  # a judge changes no result
+        began.append(Began(arm.id, live.pop("agent"), None, live))
     models.flag_twins()
     versions: dict[bytes, str | None] = {}
     for arm, entry in zip(arms, began, strict=True):

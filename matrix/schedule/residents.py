@@ -16,9 +16,9 @@ from matrix.types.plugin import Choice
 class Residents:
     _idle: list[Rigging] = field(default_factory=list)  # at most one for each server
 
-    def serve(self, batch: Batch, server: Choice | None = None) -> bool:
+    def are_loaded_for(self, batch: Batch, server: Choice | None = None) -> bool:
         """Whether the batch could start without a load: on this server, or else on any."""
-        return any(_covers(one.batch, batch) and server in (None, one.server) for one in self._idle)
+        return any(_alike(one.batch, batch) and server in (None, one.server) for one in self._idle)
 
     @asynccontextmanager
     async def rigging(self, batch: Batch, server: Choice, sweep: Sweep) -> AsyncIterator[Rigging]:
@@ -26,7 +26,7 @@ class Residents:
         rigging = Rigging(batch, server, sweep, AsyncExitStack())
         if last := next((one for one in self._idle if one.server == server), None):
             self._idle.remove(last)
-            if _covers(last.batch, batch):
+            if _alike(last.batch, batch):
                 rigging = replace(last, batch=batch)
             else:
                 await last.loads.aclose()
@@ -43,10 +43,11 @@ class Residents:
             self._idle = [one for one in self._idle if one.server in keep]
 
 
-def _covers(last: Batch, batch: Batch) -> bool:
-    return _models(batch) <= _models(last)
+def _alike(last: Batch, batch: Batch) -> bool:
+    """A spare model must go too: it would take memory from the batch's own."""
+    return _models(batch) == _models(last)
 
 
 def _models(batch: Batch) -> set[bytes]:
-    roles = (role for arm in batch.arms.values() for role in (arm.agent, *arm.roles.values()))
+    roles = (role for arm in batch.arms.values() for role in arm.live_roles.values())
     return {msgspec.json.encode((r.backend, r.model, r.context), order="sorted") for r in roles}

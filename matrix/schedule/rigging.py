@@ -51,9 +51,7 @@ class Rigging:
         return Rig(settings, client, client.install(), sandbox, address, {}, {})
 
     async def _equip(self, rig: Rig) -> None:
-        # The judge waits until the sweep is over, so that it causes no model swap.
-        roles = {"agent": rig.settings.agent, **rig.settings.roles}
-        roles.pop("judge", None)
+        roles = rig.settings.live_roles
         models = {name: await self._model(role) for name, role in roles.items()}
         for name, role in roles.items():
             prefix = "decoding" if name == "agent" else f"roles.{name}.decoding"

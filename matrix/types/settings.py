@@ -58,6 +58,15 @@ class Settings(Struct, frozen=True, kw_only=True):
         return Role(self.backend, self.model, self.context, self.decoding)
 
     @property
+    def all_roles(self) -> dict[str, Role]:
+        return {"agent": self.agent, **self.roles}
+
+    @property
+    def live_roles(self) -> dict[str, Role]:
+        """Those that a cell talks to. The judge waits for the sweep's end, to cause no swap."""
+        return {name: role for name, role in self.all_roles.items() if name != "judge"}
+
+    @property
     def label(self) -> str:
         """The model as the user typed it."""
         return self.preset or self.model

@@ -136,8 +136,7 @@ def _luggage(manifest: Manifest) -> Luggage:
 
 def _secrets(manifest: Manifest) -> dict[str, str]:
     """The keys and passwords of this sweep's servers, and no other variable."""
-    arms = [arm.settings for arm in manifest.arms]
-    roles = [role for settings in arms for role in (settings.agent, *settings.roles.values())]
+    roles = [role for arm in manifest.arms for role in arm.settings.all_roles.values()]
     names = set()
     for server in (server for role in roles for server in servers(role.backend)):
         backend = registry.backends.build(server)
