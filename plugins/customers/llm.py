@@ -1,6 +1,6 @@
 """A customer played by a second model."""
 
-from matrix import Customer, CustomerFault, Message, Reply, Request, Visit
+from matrix import Customer, CustomerFault, Message, Reply, Request, Visit, says_yes
 from matrix.parsing.asides import split_reasoning
 
 STOP = "###STOP###"
@@ -36,7 +36,9 @@ class Llm(Customer):
             reply = await visit.ask(_request(visit))
             text = split_reasoning(reply.text)[1].strip()
             if not (fault := _fault(reply, text, visit)):
-                return None if STOP in text or _in_a_rut(text, visit) else text
+                # Where both are stuck, the episode is over, and nobody was wronged.
+                stuck = _in_a_rut(text, visit) and _agent_repeats(visit)
+                return None if STOP in text or stuck else text
         raise CustomerFault(f"the customer's model {fault}, in each of {TRIES} tries")
 
 
@@ -61,8 +63,8 @@ def _fault(reply: Reply, text: str, visit: Visit) -> str | None:
         return "said nothing"
     if STOP in text and not visit.lines:
         return "left before it had said what it wants"
-    # Where the agent is stuck as well, the episode is over, and nobody was wronged.
-    if _in_a_rut(text, visit) and len({line.text for line in visit.lines[-RUT:][::2]}) > 1:
+    # An agent that keeps asking for a yes is owed one each time.
+    if _in_a_rut(text, visit) and not (_agent_repeats(visit) or says_yes(text)):
         return "gave the same answer whatever it was told"
     return None
 
@@ -70,3 +72,7 @@ def _fault(reply: Reply, text: str, visit: Visit) -> str | None:
 def _in_a_rut(text: str, visit: Visit) -> bool:
     own = [line.text for line in visit.lines if line.speaker == "customer"]
     return visit.idle >= RUT and own[1 - RUT :] == [text] * (RUT - 1)
+
+
+def _agent_repeats(visit: Visit) -> bool:
+    return len({line.text for line in visit.lines[-RUT:] if line.speaker == "agent"}) == 1

@@ -63,6 +63,14 @@ def test_when_both_repeat_themselves_the_episode_is_scored(user):
     assert user.sql("SELECT detail, turns FROM cells") == [{"detail": "never_opened", "turns": 3}]
 
 
+def test_a_repeated_yes_is_no_fault_and_is_heard(user):
+    asking = ["Shall I proceed?", "Please confirm it.", "Shall I go ahead now?", "Are you sure?"]
+    user.write("agent.json", json.dumps(asking))
+    agent = ("backend=sim", "model=script", "backend.script=agent.json")
+    user(*LLM, *agent, *as_customer(user, {"yes": ["Renew it.", "Yes."]}))
+    assert user.sql("SELECT status, turns FROM cells") == [{"status": "failed", "turns": 5}]
+
+
 def test_its_silence_is_not_the_agents_timeout(user):
     silent = ("roles.customer.model=greeter", "roles.customer.backend.reply_s=60")
     user(*LLM, *SOLVER, *silent, "limits.wall_s=0.1", expect=1)
