@@ -27,6 +27,11 @@ FENCED = [
     "```python\nimport operator\n```\n```python\ndef two():\n    return 2\n```\n"
     "```python\ndef double(n):\n    return operator.mul(n, two())\n```",
     f"<think>\n```python\n{DRAFT}```\n</think>\n```python\n{CODE}```",
+    f"```python\n{CODE}```\nThe signature:\n```python\ndef double(n):\n```\ntakes a number.",
+    f"```python\n{CODE}```\nWith types:\n```python\ndef double(n: int) -> int:\n    ...\n```",
+    "```\ndef double(n):\n    if n:\n        n *= 2\n    return n\n```\n"
+    "It starts with a test:\n```\ndef double(n):\n    if n:\n```",
+    f"```python\n{CODE}    # as after </think>\n```",
 ]
 BARE = [
     CODE,
@@ -38,6 +43,7 @@ BARE = [
     f"<think>Maybe\n```python\n{DRAFT}```\n</think>\n{CODE}",
     f"Let me think.\n{DRAFT}</think>\n\n{CODE}",
     f"[THINK]{DRAFT}[/THINK]{CODE}",
+    f"<seed:think>\n```python\n{DRAFT}```\n</seed:think>\n{CODE}",
     f'FENCE = """\n```python\nx\n```\n</think>\n"""\n{CODE}',
     f"# doubles\nTWO=2\n{CODE}\nI hope that helps!",
     f"Sure!\nfrom typing import (\n    Any,\n)\n\n{CODE}",

@@ -6,15 +6,18 @@ import textwrap
 import warnings
 from typing import NamedTuple
 
-REASONING_TAG = r"think|thinking|reasoning|thought"
-OPENS_REASONING = re.compile(rf"\s*(<({REASONING_TAG})>|\[THINK\])", re.IGNORECASE)
-ENDS_REASONING = re.compile(rf"</({REASONING_TAG})>|\[/THINK\]", re.IGNORECASE)
+from matrix import split_reasoning
+
 OPENING_FENCE = re.compile(r"( *)(?:[^`\n]*[:.!] *)?(`{3,}|~{3,}) *[\w+#.-]*(?:[ :][^`]*)?")
 DEFINITION = re.compile(
     r"^(?:(?:export |async )*(?:def|class|function|const|func|fn) +(\w+)|(\w+) *(?::[^=\n]+)?= )",
     re.MULTILINE,
 )
 FUNCTION = re.compile(r"^(async def|def|class) \w+ *[(:\[]", re.MULTILINE)
+SIGNATURE = re.compile(
+    r"(?:async )?(?:def|function) \w+\([^()]*\)(?: *->[^:\n]*)?"
+    r"(?:[\s:{};]|\.\.\.|pass\b|(?:#|//).*|\"{3}(?s:.*?)\"{3})*+"
+)
 IMPORT = re.compile(r"^(?:from [\w.]+ )?import .*", re.MULTILINE)
 STARTS_PYTHON = re.compile(
     rf"{FUNCTION.pattern}|import \w|from [\w.]+ import |@\w|#!|try:|if __name__"
@@ -33,23 +36,13 @@ def extract(reply: str, prompt: str, *, python: bool = True) -> Code:
     text = reply.removeprefix("\ufeff").replace("\r\n", "\n")
     if python and DEFINITION.search(text) and _first_error(text) is None:
         return Code(_without_prose(text), False)  # any fences or tags are inside its strings
-    text = _after_reasoning(text)
+    text = split_reasoning(text)[1]
     blocks = _blocks(text)
     outside = python and FUNCTION.search(text) and not any(map(FUNCTION.search, blocks))
     if blocks and not outside:
-        return Code(_choose(blocks, prompt), True)
+        return Code(_choose(_without_citations(blocks), prompt), True)
     bare = _without_prose(text) if python else text.strip("\n") + "\n"
     return Code(bare, bool(blocks) or bool(re.search(r"^```", text, re.MULTILINE)))
-
-
-def _after_reasoning(text: str) -> str:
-    """Some templates open the block themselves, so that only its end is in the reply."""
-    opened = OPENS_REASONING.match(text)
-    for end in ENDS_REASONING.finditer(text):
-        line = text[text.rfind("\n", 0, end.start()) + 1 : end.start()]
-        if opened or not (line.endswith(("'", '"', "`")) or line.startswith(("  ", "\t"))):
-            return text[end.end() :]
-    return "" if opened else text
 
 
 def _blocks(text: str) -> list[str]:
@@ -69,6 +62,16 @@ def _blocks(text: str) -> list[str]:
             "\n"
         )
     return [textwrap.dedent("\n".join(block)).strip("\n") + "\n" for block in blocks]
+
+
+def _without_citations(blocks: list[str]) -> list[str]:
+    """An explanation may show a signature or some lines of the code again. That is no new try."""
+
+    def cites(block: str, earlier: list[str]) -> bool:
+        is_excerpt = any(block in one for one in earlier) and isinstance(_parsed(block), int)
+        return is_excerpt or bool(SIGNATURE.fullmatch(block))
+
+    return [one for n, one in enumerate(blocks) if not cites(one, blocks[:n])] or blocks
 
 
 def _choose(blocks: list[str], prompt: str) -> str:
