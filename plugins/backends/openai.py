@@ -17,6 +17,7 @@ from . import completions, gpu
 from .address import Address
 from .faults import Answered, Unreachable
 from .llama_server.routes import Props
+from .ollama.routes import Version
 from .probes import PUZZLE, Prober, effective, greedy_settings
 from .served import Served
 
@@ -36,10 +37,6 @@ class Listing(Struct):
     data: list[Listed]
 
 
-class OllamaVersion(Struct):
-    version: str
-
-
 class OpenAI(Served):
     """Any OpenAI-compatible server: vLLM, LM Studio, a hosted API."""
 
@@ -49,7 +46,7 @@ class OpenAI(Served):
 
     async def models(self) -> list[str] | None:
         async with self.planning() as link:
-            if await link.peek("/api/version", OllamaVersion):
+            if await link.peek("/api/version", Version):
                 raise BadInput(
                     f"{link.address} is an Ollama, whose OpenAI route cuts prompts and drops "
                     f"settings in silence.\nUse backend=ollama backend.url={link.address}"
@@ -58,15 +55,14 @@ class OpenAI(Served):
 
     async def identify(self, model: str) -> None:
         names = await self.models()
-        # Lists may prefix a name, or keep the suffix of its file.
-        stems = {name.rpartition("/")[2].removesuffix(".gguf") for name in names or ()}
-        if names and model not in {*names, *stems}:
+        if names and _full_name(model, names) not in names:
             raise unknown("model", model, names)
 
     @asynccontextmanager
     async def load(self, model: str, context: int) -> AsyncIterator[Model]:
         async with self.connect() as link:
             listing = await _listing(link)
+            model = _full_name(model, [one.id for one in listing])
             listed = next((one for one in listing if one.id == model), Listed(model))
             facts = ModelFacts(context=listed.max_model_len, truncation_check="heuristic")
             if any(one.owned_by == "llamacpp" for one in listing):
@@ -157,6 +153,12 @@ class OpenAIModel(Model):
 
     async def vram_mb(self) -> float | None:
         return gpu.used_mb() if self._link.address.is_loopback else None
+
+
+def _full_name(model: str, names: list[str]) -> str:
+    """Lists may prefix a name, or keep the suffix of its file. A short name must fit only one."""
+    fitting = [name for name in names if name.rpartition("/")[2].removesuffix(".gguf") == model]
+    return fitting[0] if len(fitting) == 1 and model not in names else model
 
 
 def _spelled(name: str, value: Any) -> dict[str, Any]:

@@ -148,6 +148,17 @@ def test_a_list_of_models_is_used_where_there_is_one():
         assert (found.context, found.truncation_check) == (None, "heuristic")
 
 
+def test_a_short_name_is_sent_as_the_server_lists_it():
+    listed = [{"id": name, "max_model_len": 9000} for name in ("org/big.gguf", "a/twin", "b/twin")]
+    with faulty.serving(says("Hi."), routes={"/v1/models": {"data": listed}}) as server:
+        served = backend("openai", server.url)
+        asyncio.run(served.identify("big"))
+        ask(served, "big")
+        assert (server.requests[0]["model"], facts(served, "big").context) == ("org/big.gguf", 9000)
+        with pytest.raises(BadInput, match="/twin"):
+            asyncio.run(served.identify("twin"))
+
+
 def sampler(heeds=(), refuses=None, wavers=False):
     """A server whose replies differ, unless a setting that it heeds makes them the same."""
     tries = count()

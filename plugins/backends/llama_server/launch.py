@@ -48,10 +48,10 @@ class Launch(Struct, frozen=True):
         return Path(self.source[1]) if self.source[0] == "-m" else None
 
     def command(self, context: int) -> list[str]:
-        """Each slot gets the whole context, unless the user's own flags say otherwise."""
-        slots = self._flag("-np", "--parallel")
+        """Each slot gets the whole context, unless the user's flags or `env` say otherwise."""
+        slots = self._flag("-np", "--parallel") or self.env.get("LLAMA_ARG_N_PARALLEL", "")
         defaults = [] if slots else ["-np", "1"]
-        if not self._flag("-c", "--ctx-size"):
+        if not (self._flag("-c", "--ctx-size") or self.env.get("LLAMA_ARG_CTX_SIZE")):
             defaults += ["-c", str(context * (int(slots) if slots.isdecimal() else 1))]
         return [self.binary, *self.source, *defaults, *self.args]
 

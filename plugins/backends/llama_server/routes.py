@@ -20,7 +20,6 @@ THINKING = re.compile(r"think|reasoning|thought|<\|channel\|>", re.IGNORECASE)
 class Status(Struct):
     value: str = "loaded"
     args: list[str] = []
-    failed: bool = False
 
 
 class Listed(Struct):
