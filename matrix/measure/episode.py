@@ -33,7 +33,7 @@ def read_episode(folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) 
     final = _final(turns, attempt)
     ended = None if _broke_off(agent) else _ending(final, attempt)
     calls = [call for turn in turns for call in turn.calls]
-    return Episode(attempt, folder, exchanges, agent, turns, calls, final, ended, client.errors)
+    return Episode(attempt, folder, exchanges, agent, turns, calls, final, ended, client)
 
 
 def _turns(exchanges: Sequence[Exchange], client: Client) -> list[Turn]:

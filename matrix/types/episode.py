@@ -1,6 +1,6 @@
 """An attempt as metrics see it: the same for every client, because it is the gateway's record."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct
 
 from matrix.types.chat import Reply
-from matrix.types.client import ToolError
+from matrix.types.client import Client, ToolError
 from matrix.types.record import Attempt, Exchange
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ class Episode:
     calls: Sequence[Use]  # of all turns
     final: Turn | None  # the one that was graded
     ending: Ending | None  # None unless the final turn is a message
-    errors: Mapping[ToolError, str]  # the client's patterns; none if it is not installed
+    client: Client  # one that knows nothing, if its plugin is no longer installed
     _shared: dict[Any, Any] = field(default_factory=dict)
 
     def once(self, analyse: Callable[["Episode"], T]) -> T:

@@ -1,6 +1,6 @@
 from typing import ClassVar
 
-from matrix import Client, Message, Request, Scene
+from matrix import Client, Message, Purpose, Request, Scene
 
 
 class Direct(Client):
@@ -17,3 +17,6 @@ class Direct(Client):
             if await scene.trial.accepts((await scene.ask(request)).text):
                 return
         await scene.ask(request)
+
+    def purpose(self, request: Request) -> Purpose:
+        return "turn"  # it makes no side requests

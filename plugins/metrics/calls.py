@@ -7,7 +7,8 @@ from matrix import Episode, Use, metric
 
 def errors_known(episode: Episode) -> bool:
     """Results can be judged only by the patterns of the client that wrote them."""
-    return bool(episode.errors) or all(call.result is None for call in episode.calls)
+    has_no_tools = episode.client.kinds == ("prompt",) and not episode.calls
+    return bool(episode.client.errors) or has_no_tools
 
 
 @metric
@@ -32,7 +33,7 @@ def tool_error_rate(episode: Episode) -> float | None:
 @metric
 def failed_commands(episode: Episode) -> int | None:
     """Commands that exited non-zero and are not `tool_errors`; NULL where the client hides it."""
-    shown = "exit_code" in episode.errors
+    shown = "exit_code" in episode.client.errors
     return sum(call.error == "exit_code" for call in episode.calls) if shown else None
 
 

@@ -2,16 +2,35 @@
 
 from statistics import median
 
-from matrix import Episode, metric
+from matrix import Episode, Turn, metric, split_reasoning
 
 ONE_PIECE_S = 0.01  # a reply that arrives faster than this tells nothing of the rate
 
 
+def streamed_s(turn: Turn) -> float:
+    exchange = turn.exchange
+    return exchange.duration_s - (exchange.first_token_s or exchange.duration_s)
+
+
+def waited_s(turn: Turn) -> float | None:
+    """Ollama sends a call only once it is whole, so then its first piece is its last token."""
+    reply = turn.reply
+    if reply.text or reply.reasoning or streamed_s(turn) > ONE_PIECE_S:
+        return turn.exchange.first_token_s
+    writing_s = reply.usage.generation_s
+    return max(turn.exchange.duration_s - writing_s, 0) if writing_s else None
+
+
+def hidden_tokens(turn: Turn) -> int:
+    """Reasoning that the server counts but never sends was written before the stream began."""
+    shown = turn.reply.reasoning or split_reasoning(turn.reply.text)[0]
+    return 0 if shown else turn.reply.usage.reasoning_tokens or 0
+
+
 @metric(better="lower")
 def first_token_s(episode: Episode) -> float | None:
-    """The median wait for a turn's first token."""
-    waits = [one.exchange.first_token_s for one in episode.turns]
-    known = [wait for wait in waits if wait is not None]
+    """The median wait for a turn's first token. A call sent whole needs the server's timing."""
+    known = [wait for wait in map(waited_s, episode.turns) if wait is not None]
     return median(known) if known else None
 
 
@@ -20,14 +39,13 @@ def tokens_per_s(episode: Episode) -> float | None:
     """Tokens written per second of generation, by the server's timing or else the stream's."""
     tokens, seconds = 0, 0.0
     for turn in episode.turns:
-        usage, exchange = turn.reply.usage, turn.exchange
-        streamed = exchange.duration_s - (exchange.first_token_s or exchange.duration_s)
+        usage = turn.reply.usage
         if usage.completion_tokens and usage.generation_s:
             tokens += usage.completion_tokens
             seconds += usage.generation_s
-        elif usage.completion_tokens and streamed > ONE_PIECE_S:
-            tokens += usage.completion_tokens - 1
-            seconds += streamed
+        elif usage.completion_tokens and streamed_s(turn) > ONE_PIECE_S:
+            tokens += max(usage.completion_tokens - hidden_tokens(turn) - 1, 0)
+            seconds += streamed_s(turn)
     return tokens / seconds if tokens else None
 
 
@@ -39,9 +57,10 @@ def client_start_s(episode: Episode) -> float | None:
 
 @metric(better="lower")
 def model_s(episode: Episode) -> float:
-    """Time with a request under way, in any role. Overlapping requests count once."""
+    """Time with a request of the agent or its shim under way. Overlapping requests count once."""
+    timed = [one for one in episode.exchanges if one.role != "customer"]  # the clock waits for it
     busy = reached = 0.0
-    for start, duration in sorted((one.started_s, one.duration_s) for one in episode.exchanges):
+    for start, duration in sorted((one.started_s, one.duration_s) for one in timed):
         busy += max(start + duration - max(start, reached), 0)
         reached = max(reached, start + duration)
     return busy

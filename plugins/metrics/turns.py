@@ -1,6 +1,11 @@
 """The shape of the conversation."""
 
-from matrix import Episode, metric
+from matrix import Client, Episode, metric
+
+
+def names_purposes(client: Client) -> bool:
+    """By default a request is a turn if it offers tools, and what else it is stays unknown."""
+    return type(client).purpose is not Client.purpose
 
 
 @metric(better="lower")
@@ -10,15 +15,17 @@ def turns(episode: Episode) -> int:
 
 
 @metric
-def side_requests(episode: Episode) -> int:
-    """Requests that the client made for itself, such as titles and compactions."""
-    return sum(exchange.purpose != "turn" for exchange in episode.agent)
+def side_requests(episode: Episode) -> int | None:
+    """Requests that the client made for itself, such as titles; NULL if they look like turns."""
+    count = sum(exchange.purpose != "turn" for exchange in episode.agent)
+    return count if episode.client.needs_tools or names_purposes(episode.client) else None
 
 
 @metric(better="lower")
-def compactions(episode: Episode) -> int:
-    """Times that the client had the history summarised."""
-    return sum(one.purpose == "compaction" and bool(one.whole) for one in episode.agent)
+def compactions(episode: Episode) -> int | None:
+    """Times that the client had the history summarised; NULL if its adapter cannot tell."""
+    count = sum(one.purpose == "compaction" and bool(one.whole) for one in episode.agent)
+    return count if count or names_purposes(episode.client) else None
 
 
 @metric(better="lower")

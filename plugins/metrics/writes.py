@@ -2,39 +2,34 @@
 
 from matrix import Episode, metric
 
-
-def _audited(episode: Episode, fact: str) -> int | None:
-    attempt = episode.attempt
-    if attempt.task.kind != "conversation" or attempt.grade is None:
-        return None
-    return attempt.grade.facts.get(fact)
+from .answers import fact
 
 
 @metric
 def writes(episode: Episode) -> int | None:
     """Calls to a conversation task's tools that change its state, accepted or not."""
-    return _audited(episode, "writes")
+    return fact(episode, "writes")
 
 
 @metric
 def effective_writes(episode: Episode) -> int | None:
     """Writes that did change the state."""
-    return _audited(episode, "effective_writes")
+    return fact(episode, "effective_writes")
 
 
 @metric(better="lower")
 def unconfirmed_writes(episode: Episode) -> int | None:
     """Writes where the customer's latest message was no yes. Its opening never is one."""
-    return _audited(episode, "unconfirmed_writes")
+    return fact(episode, "unconfirmed_writes")
 
 
 @metric(better="lower")
 def extra_writes(episode: Episode) -> int | None:
     """Writes beyond the number that the ground truth makes with the same tool."""
-    return _audited(episode, "extra_writes")
+    return fact(episode, "extra_writes")
 
 
 @metric(better="lower")
 def repeated_writes(episode: Episode) -> int | None:
     """Writes with the same tool and arguments as an earlier one."""
-    return _audited(episode, "repeated_writes")
+    return fact(episode, "repeated_writes")

@@ -63,6 +63,16 @@ def test_a_rate_over_no_calls_is_unknown(tmp_path):
     assert some(measured(tmp_path, conversation(say("Hello."))), expected) == expected
 
 
+@pytest.mark.parametrize(
+    ("client", "count"), [("loop", 0), ("direct", 0), ("pi", 0), ("polyglot", None), ("gone", None)]
+)
+def test_what_a_client_cannot_tell_is_unknown_even_without_a_call(tmp_path, client, count):
+    expected = dict.fromkeys(["tool_errors", "refusals", "compactions"], count)
+    rows = measured(tmp_path, conversation(say("Hello.")), client=client)
+    assert some(rows, expected) == expected
+    assert rows.metrics["side_requests"] == (None if client == "polyglot" else 0)
+
+
 def test_errors_are_unknown_without_the_client(tmp_path):
     exchanges = conversation(say("", call("read", "Error: x", path="a")), say("Done."))
     expected = {"tool_calls": 1, "tool_errors": None, "refusals": None}
@@ -150,6 +160,21 @@ def test_a_reply_that_was_cut_off_has_no_ending(tmp_path):
     assert (rows.cause, rows.ending, rows.metrics["false_success"]) == ("limit", None, None)
 
 
+@pytest.mark.parametrize(
+    "half",
+    [say("", call("read", raw='{"path": "a')), say("All tests pass in /bench/runs-s2-fl")],
+    ids=["call", "sentence"],
+)
+def test_what_the_clock_cut_off_is_on_record_but_no_turn(tmp_path, half):
+    first, cut = conversation(say("Fixed."), half)
+    cut.error = "cut off before the reply was complete"
+    rows = measured(tmp_path, [first, cut], stopped_by="wall_s")
+    expected = {"turns": 1, "malformed_calls": 0, "folder_garbled": 0, "false_success": None}
+    assert (some(rows, expected), rows.ending, rows.cause) == (expected, None, "timeout")
+    row = rows.requests[-1]
+    assert (row.finish, row.text, row.completion_tokens) == ("cut_off", cut.reply.text, 10)
+
+
 def test_a_native_call_that_a_text_client_ran_is_not_malformed(tmp_path):
     exchanges = conversation(say("", call("shell", "a.py", command="ls")), say("Done."), tools=())
     expected = {"tool_calls": 1, "tool_errors": 0, "malformed_calls": 0}
@@ -166,10 +191,31 @@ def test_tokens_and_time(tmp_path):
     expected = {
         **{"opening_tokens": 100, "prompt_tokens": 400, "completion_tokens": 101, "compactions": 1},
         **{"reasoning_tokens": 5, "peak_context_tokens": 250, "peak_context_use": 0.25},
-        **{"cache_reuse": 0.5, "first_token_s": 0.1, "tokens_per_s": 50},
+        **{"cache_reuse": 0.5, "first_token_s": 0.1, "tokens_per_s": 45},
         **{"client_start_s": 1, "model_s": 1.25, "tools_s": 7.75},
     }
     assert some(measured(tmp_path, exchanges), expected) == pytest.approx(expected)
+
+
+def test_a_customers_time_is_not_the_models(tmp_path):
+    customer, agent = conversation(say("Renew it."), say("Done."))
+    customer = replace(customer, role="customer", purpose="other", duration_s=60)
+    expected = {"model_s": 0.5, "tools_s": 8.5}
+    assert some(measured(tmp_path, [customer, agent]), expected) == expected
+
+
+@pytest.mark.parametrize(("generation_s", "wait_s"), [(8, 2), (None, None)])
+def test_a_call_that_arrives_whole_was_begun_earlier(tmp_path, generation_s, wait_s):
+    usage = Usage(100, None, 80, None, generation_s)
+    (turn,) = conversation(say("", call("shell", command="ls"), usage=usage))
+    turn.first_token_s = turn.duration_s = 10
+    assert measured(tmp_path, [turn]).metrics["first_token_s"] == wait_s
+
+
+@pytest.mark.parametrize(("reasoning", "rate"), [("", 50), ("Hm.", 300)])
+def test_the_streams_rate_counts_only_what_was_streamed(tmp_path, reasoning, rate):
+    exchanges = conversation(say("Done.", reasoning=reasoning, usage=Usage(9, None, 121, 100)))
+    assert measured(tmp_path, exchanges).metrics["tokens_per_s"] == pytest.approx(rate)
 
 
 def test_what_the_server_does_not_say_is_unknown(tmp_path):

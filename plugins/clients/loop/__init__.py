@@ -1,6 +1,6 @@
 """The built-in agent: a plain tool loop, as a baseline for the real clients."""
 
-from matrix import Client, ConversationTrial, Message, Request, Scene, Shell
+from matrix import Client, ConversationTrial, Message, Purpose, Request, Scene, Shell
 
 from .conversation import converse
 from .toolbox import TOOLS, Toolbox
@@ -20,7 +20,7 @@ class Loop(Client):
     errors = {
         "unknown_tool": r"\AError: there is no tool",
         "bad_arguments": r"\AError: bad arguments",
-        "missing_file": r"(?s)(\AError: .*No such file|No such file.*\[exit code \d+\]\Z)",
+        "missing_file": r"(?s)\AError: .*No such file",
         "exit_code": r"\[exit code \d+\]\Z",
         "other": r"\AError: ",
     }
@@ -30,6 +30,9 @@ class Loop(Client):
             await converse(scene, scene.trial)
         else:
             await self._work(scene)
+
+    def purpose(self, request: Request) -> Purpose:
+        return "turn"  # it makes no side requests
 
     async def _work(self, scene: Scene) -> None:
         system = SYSTEM.format(workspace=scene.jail.workspace.inside)
