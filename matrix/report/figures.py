@@ -63,6 +63,11 @@ def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
 
 
+def or_unknown(value: object) -> object:
+    """For a figure whose absence matters: a table drops a column that holds only dashes."""
+    return "unknown" if value is None else value
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

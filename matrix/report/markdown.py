@@ -16,7 +16,7 @@ SPECIAL = re.compile(
     r"|^[-+](?=[- ]|$)|^=(?==*$)|(?:(?<=^\d)|(?<=^\d\d))[.)](?= |$)"
 )
 FENCED = re.compile(r"^(`{3,}).*?^\1$", re.MULTILINE | re.DOTALL)
-FIGURE = re.compile(rf"[-+<{UNKNOWN}]|[-+<]?\s?\d[\d,./]*\s?(%|[a-zA-Z]{{1,3}})?|&lt;.*")
+FIGURE = re.compile(rf"[-+<{UNKNOWN}]|[-+<]?\s?\d[\d,./]*\s?(%|[a-zA-Z]{{1,3}})?|&lt;.*|unknown")
 
 
 def escape(value: object) -> Markup:
@@ -50,7 +50,7 @@ def fence(text: str | Undefined, language: str = "") -> Markup:
 def table(block: str) -> Markup:
     """Lines of `a | b`, the header first. An indented line continues a row.
 
-    A column that is blank or unknown throughout is left out.
+    A column that is blank or a dash throughout is left out.
     """
     lines = [line for line in re.sub(r"\n  +", " ", block).split("\n") if line.strip()]
     rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)] for line in lines]

@@ -35,6 +35,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "amount": figures.amount,
     "change": figures.change,
     "p_value": figures.p_value,
+    "or_unknown": figures.or_unknown,
     "plural": figures.plural,
     "assignments": figures.assignments,
     "quoted": shlex.quote,

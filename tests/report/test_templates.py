@@ -99,6 +99,16 @@ def test_refusals_are_sorted_by_cause(report, results):
     )
 
 
+def test_what_a_client_cannot_tell_is_shown_as_unknown(report, results):
+    arms = [arm(name, ["t"], client=name) for name in ("loop", "polyglot")]
+    fill(plan(results, "both", arms), lambda *_: Outcome(calls=0))
+    text = squeezed(report("tags"))
+    assert "| r1 | 0/2 | 0 | 0 | unknown | unknown | 2/2 |" in text
+    assert "Unknown for polyglot" in text and "No client refused" not in text
+    fill(plan(results, "one", arms[1:]), lambda *_: Outcome(calls=0))
+    assert "| polyglot | 2 | 0 | unknown | 0 |" in squeezed(report("--sweep", "one"))
+
+
 def test_names_stay_text_in_every_report_and_chart(report, results, tmp_path):
     arms = [
         arm(NASTY, [NASTY, "t"], 2, simulated=False),
