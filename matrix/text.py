@@ -47,6 +47,11 @@ def read_text(path: Path) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
+def read_log(path: Path) -> str:
+    """What a program wrote, in whatever encoding, if it wrote anything."""
+    return path.read_bytes().decode(errors="replace") if path.is_file() else ""
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         data = yaml.load(read_text(path), SpellingLoader)

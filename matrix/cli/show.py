@@ -22,8 +22,8 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    from matrix.measure.story import story
-    from matrix.measure.telling import tell
+    from matrix.report.story import story
+    from matrix.report.telling import tell
 
     start, number, *_ = f"{Path(args.cell).name}.".split(".")  # an attempt's folder will do too
     sweep, cell = _find(start)

@@ -12,9 +12,9 @@ from msgspec import Struct
 from matrix.evidence import changes
 from matrix.measure.claims import commands
 from matrix.measure.folder_names import spellings
-from matrix.measure.story import read_log
 from matrix.parsing.asides import split_reasoning
 from matrix.parsing.literals import Literals
+from matrix.text import read_log
 from matrix.types.chat import Message, Request
 from matrix.types.episode import Episode
 

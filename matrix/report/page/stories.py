@@ -10,8 +10,8 @@ from msgspec import Struct
 from matrix.database.query import ask
 from matrix.errors import BadInput
 from matrix.evidence.sweep import Sweep
-from matrix.measure.story import Story, story
 from matrix.report.render import Report
+from matrix.report.story import Story, story
 from matrix.text import printable
 
 CELLS = """
