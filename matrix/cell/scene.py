@@ -36,7 +36,6 @@ class LiveScene:
         self._gateway = Gateway(rig.settings, self.limits, origin, line)
         self._client, self._journal = rig.client, journal
         self._finished: Finished | None = None
-        self._answer: str | None = None
 
     async def talk(self) -> Talk:
         gateway = self._gateway
@@ -55,7 +54,7 @@ class LiveScene:
         turns = [one for one in self._journal.exchanges if one.purpose == "turn"]
         return Talk(
             wall_s=gateway.clock.read(),
-            reply=self._final_reply(turns),
+            reply=next((turn.reply.text for turn in reversed(turns) if turn.reply), ""),
             exit_code=self._finished.exit_code if self._finished else None,
             stopped_by=self._stopped_by(turns),
             error=self._error(turns),
@@ -66,9 +65,6 @@ class LiveScene:
 
     async def ask(self, request: Request, role: RoleName = "agent") -> Reply:
         return await self._gateway.ask(request, role)
-
-    def answer(self, reply: str) -> None:
-        self._answer = reply
 
     def stop(self, limit: StoppedBy) -> None:
         self._gateway.stop(limit)
@@ -101,13 +97,9 @@ class LiveScene:
             self.jail.mount(home.host / name, f"{home.inside}/{name}")
         self.jail.setenv(launch.env)
 
-    def _final_reply(self, turns: list[Exchange]) -> str:
-        if self._answer is not None:
-            return self._answer
-        return next((turn.reply.text for turn in reversed(turns) if turn.reply), "")
-
     def _stopped_by(self, turns: list[Exchange]) -> StoppedBy | None:
-        if turns and turns[-1].refusal == "overflow":
+        asked = [one for one in self._journal.exchanges if one.purpose in ("turn", "compaction")]
+        if any(one.refusal == "overflow" for one in turns[-1:] + asked[-1:]):
             return "overflow"  # also when the client then spent its requests on trying again
         return self._gateway.stopped_by or (self._finished.capped if self._finished else None)
 

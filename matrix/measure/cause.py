@@ -49,8 +49,6 @@ def _stopped(episode: Episode) -> Cause | None:
     """It did not end of its own accord."""
     talk, agent = episode.attempt.talk, episode.agent
     stop = talk.stopped_by if talk else None
-    if not stop and agent and agent[-1].refusal == "overflow":
-        stop = "overflow"
     if not stop:
         return None
     showing = [one for one in agent if stop in SIGNS and one.finish == SIGNS[stop]] or agent

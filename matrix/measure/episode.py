@@ -75,7 +75,7 @@ def _broke_off(agent: Sequence[Exchange]) -> bool:
 
 
 def _ending(final: Turn | None, attempt: Attempt) -> Ending | None:
-    if final is None or final.calls or final.reply.finish in ("length", "looped"):
+    if final is None or final.calls or final.reply.cut_short:
         return None  # a reply that was cut off has no last word
     said = split_reasoning(final.reply.text)[1]
     if attempt.task.kind == "prompt" and CODE.search(said):

@@ -15,6 +15,11 @@ class Call(Struct, frozen=True):
     arguments: str  # JSON as it was written, which may be broken
 
 
+def wrapped(arguments: str) -> dict[str, Any]:
+    """Broken arguments, for a format that takes only an object. What was written is kept."""
+    return {"invalid_json": arguments}
+
+
 class Message(Struct, frozen=True, omit_defaults=True):
     role: Literal["system", "user", "assistant", "tool"]
     parts: tuple[str | Image, ...] = ()
@@ -84,6 +89,11 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     usage: Usage = Usage()
     unparsed_calls: int = 0  # a lower bound on the calls that the server refused or swallowed
     note: str = ""  # the server's words about them
+
+    @property
+    def cut_short(self) -> bool:
+        """It was ended at a length or for looping, where the model had more to say."""
+        return self.finish in ("length", "looped")
 
     def as_message(self) -> Message:
         parts = (self.text,) if self.text else ()

@@ -61,9 +61,6 @@ class Scene(Protocol):
     async def run(self, launch: Launch) -> None:
         """Run a program in the jail, with the gateway at `jail.url`, until it ends."""
 
-    def answer(self, reply: str) -> None:
-        """Name the reply to be graded, where that is not the model's last."""
-
     def stop(self, limit: StoppedBy) -> None:
         """End the talk, because the agent's work reached a limit that the gateway cannot see."""
 
@@ -81,6 +78,10 @@ class Client(Plugin):
     def install(self) -> Installed:
         """Make it ready to run, or raise BadInput. Quick when it is ready already."""
         return Installed()
+
+    def idle(self) -> dict[str, str]:
+        """The options that can have no effect as it is set up, each with the reason."""
+        return {}
 
     def window(self, context: int) -> int:
         """The window that it is told of, which is recorded. Some refuse a small one."""

@@ -4,6 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from matrix import Call, Image, Message
+from matrix.types.chat import wrapped
 from matrix.types.draft import is_object
 
 UNSEEN = "[an image, which this model cannot see]"
@@ -13,7 +14,7 @@ def arguments(call: Call) -> str:
     """Servers parse past calls. A broken one is wrapped, so the model still sees what it wrote."""
     if is_object(call.arguments):
         return call.arguments
-    return msgspec.json.encode({"invalid_json": call.arguments}).decode()
+    return msgspec.json.encode(wrapped(call.arguments)).decode()
 
 
 def without_images(message: Message) -> Message:

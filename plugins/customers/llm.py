@@ -55,7 +55,7 @@ def _request(visit: Visit) -> Request:
 
 
 def _fault(reply: Reply, text: str, visit: Visit) -> str | None:
-    if reply.finish in ("looped", "length"):
+    if reply.cut_short:
         return "ran on until it was cut off"
     if reply.finish != "stop":
         return "wrote a tool call"

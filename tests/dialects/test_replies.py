@@ -63,7 +63,7 @@ def test_broken_arguments_are_never_mended(dialect, stream):
     broken = '{"command": "rm -r'
     player = Player(Reply("tool_calls", calls=(Call("1", "shell", broken),)))
     [(_, _, arguments)] = heard_from(player, dialect, stream).calls
-    assert arguments in (broken, json.dumps({"unparsed_arguments": broken}))
+    assert arguments in (broken, json.dumps({"invalid_json": broken}))
 
 
 @pytest.mark.parametrize("dialect", ["chat", "responses", "ollama"])

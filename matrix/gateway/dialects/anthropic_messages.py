@@ -10,7 +10,6 @@ from typing import Any, Literal
 from msgspec import Struct, convert, field
 
 from matrix.gateway.dialects.dialect import (
-    CUT_SHORT,
     Dialect,
     Json,
     as_object,
@@ -236,7 +235,7 @@ def _use(call: Call, arguments: Json) -> Json:
 
 
 def _finish(reply: Reply) -> str:
-    return "max_tokens" if reply.finish in CUT_SHORT else "tool_use" if reply.calls else "end_turn"
+    return "max_tokens" if reply.cut_short else "tool_use" if reply.calls else "end_turn"
 
 
 def _usage(usage: Usage) -> Json:

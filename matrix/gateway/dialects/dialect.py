@@ -7,12 +7,11 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from matrix.types.chat import Delta, Finish, Refusal, RefusalKind, Reply, Request
+from matrix.types.chat import Delta, Refusal, RefusalKind, Reply, Request, wrapped
 
 Json = dict[str, Any]
 
 STATUS: dict[RefusalKind, int] = {"server": 502, "forbidden": 403}  # any other is a 400
-CUT_SHORT: tuple[Finish, ...] = ("length", "looped")
 
 encode = msgspec.json.encode
 
@@ -77,7 +76,7 @@ def as_object(arguments: str) -> Json:
     try:
         return decode(arguments)
     except (ValueError, RecursionError):
-        return {"unparsed_arguments": arguments}
+        return wrapped(arguments)
 
 
 def as_text(arguments: str | Json | None) -> str:

@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct, convert
 
 from matrix.gateway.dialects.dialect import (
-    CUT_SHORT,
     Dialect,
     Json,
     as_object,
@@ -107,7 +106,7 @@ class OllamaChat(Dialect):
         return {
             **self._chunk({key: value for key, value in message.items() if value}),
             "done": True,
-            "done_reason": "length" if reply.finish in CUT_SHORT else "stop",
+            "done_reason": "length" if reply.cut_short else "stop",
             **picked(counts, counts),
         }
 

@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct, convert
 
 from matrix.gateway.dialects.dialect import (
-    CUT_SHORT,
     Dialect,
     Json,
     as_text,
@@ -191,7 +190,7 @@ def _call(call: Call) -> Json:
 
 
 def _finish(reply: Reply) -> str:
-    return "length" if reply.finish in CUT_SHORT else "tool_calls" if reply.calls else "stop"
+    return "length" if reply.cut_short else "tool_calls" if reply.calls else "stop"
 
 
 def _usage(usage: Usage) -> Json:

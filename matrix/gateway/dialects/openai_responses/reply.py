@@ -5,7 +5,7 @@ from itertools import count
 from secrets import token_hex
 from typing import Any
 
-from matrix.gateway.dialects.dialect import CUT_SHORT, Dialect, Json, as_object, event
+from matrix.gateway.dialects.dialect import Dialect, Json, as_object, event
 from matrix.gateway.dialects.openai_chat import OpenAIChat
 from matrix.gateway.dialects.openai_responses.request import decode_request
 from matrix.types.chat import Call, Delta, Refusal, Reply, Usage
@@ -123,7 +123,7 @@ class OpenAIResponses(Dialect):
 
     def _finished(self, reply: Reply) -> Json:
         usage = _usage(reply.usage)
-        if reply.finish in CUT_SHORT:
+        if reply.cut_short:
             why = {"reason": "max_output_tokens"}
             return self._response("incomplete", usage=usage, incomplete_details=why)
         return self._response("completed", usage=usage)
