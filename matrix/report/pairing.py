@@ -14,8 +14,8 @@ from matrix.stats import protocol
 USAGE = "name two arms, or two sweeps: matrix report compare A B"
 
 
-class NothingToCompare(BadInput):
-    """The fault is in what the user typed, not in the template."""
+class BadNames(BadInput):
+    """The arms or sweeps that the user named will not do. It is no fault of the template."""
 
 
 class Pairing(NamedTuple):
@@ -37,7 +37,7 @@ def pairs(db: DuckDBPyConnection, sweep: Sweep, names: Sequence[str]) -> list[Pa
             raise BadInput(USAGE)
         found = protocol.match(names[0], names[1], arms) if names else _declared(sweep, arms)
     except BadInput as error:
-        raise NothingToCompare(str(error)) from None
+        raise BadNames(str(error)) from None
     named = [(one.name, other.name) for one, other in found] or _best_two(db, sweep)
     return [Pairing(sweep.name, one, sweep.name, other) for one, other in named]
 
@@ -50,7 +50,7 @@ def _declared(sweep: Sweep, arms: Sequence[Arm]) -> list[protocol.Pair]:
 def _best_two(db: DuckDBPyConnection, sweep: Sweep) -> list[tuple[str, str]]:
     best = db.execute("SELECT arm FROM arms WHERE sweep = ? LIMIT 2", [sweep.name]).fetchall()
     if len(best) < 2:
-        raise NothingToCompare(f"{sweep.name} has one arm; {USAGE}")
+        raise BadNames(f"{sweep.name} has one arm; {USAGE}")
     return [(best[0][0], best[1][0])]
 
 

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
 from duckdb import DuckDBPyConnection
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateSyntaxError
 from markupsafe import Markup
@@ -21,6 +22,7 @@ from matrix.evidence.sweep import Sweep
 from matrix.measure.cause import MEANINGS
 from matrix.report import charts, figures, markdown, pairing
 from matrix.stats.protocol import criterion
+from matrix.types.settings import Settings
 
 SUFFIXES = (".j2", ".jinja", ".jinja2", ".md")
 MOST_NAMES = {"compare": 2, "conversation": 1}
@@ -68,7 +70,7 @@ class Report:
             return markdown.tidy(environment.get_template(template.name).render())
         except TemplateSyntaxError as error:
             raise BadInput(f"{error.filename}, line {error.lineno}: {error.message}") from None
-        except pairing.NothingToCompare:
+        except pairing.BadNames:
             raise
         except Exception as error:  # a template is a program, and may raise anything
             frames = traceback.extract_tb(error.__traceback__)
@@ -109,6 +111,7 @@ class Report:
             names=self.names,
             one_of=_one_of,
             meanings=MEANINGS,
+            defaults=_defaults(),
             sql=partial(self._sql, environment, loader),
             link=self._link,
             pairs=partial(pairing.pairs, self.db, self.sweep, self.names),
@@ -148,9 +151,14 @@ class Report:
         return Markup(f"![{markdown.escape(caption)}]({quote(file)})")
 
 
+def _defaults() -> list[str]:
+    """The overrides that would change nothing."""
+    return figures.assignments(msgspec.to_builtins(Settings(backend={}, model="", client={})))
+
+
 def _one_of(kind: str, name: str, choices: Sequence[str]) -> str:
     if name not in choices:
-        raise pairing.NothingToCompare(str(unknown(kind, name, choices)))
+        raise pairing.BadNames(str(unknown(kind, name, choices)))
     return name
 
 
