@@ -111,6 +111,14 @@ class ComparisonRow(Struct):
     baseline: str
 
 
+class CapRow(Struct):
+    """Where an arm has had more of a task since this freezing."""
+
+    arm_id: str
+    task: str
+    repeats: int  # those that count; 0 if it did not have the task
+
+
 class CriterionRow(Struct):
     position: int  # 0 for the primary metric; the tie-breakers follow
     metric: str
@@ -140,6 +148,7 @@ PLAN: dict[str, type[Struct]] = {
 PROTOCOL: dict[str, type[Struct]] = {
     "protocols": ProtocolRow,
     "comparisons": ComparisonRow,
+    "caps": CapRow,
     "criteria": CriterionRow,
 }
 """The same, for each time that a protocol was frozen."""

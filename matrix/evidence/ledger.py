@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct, field
 
+from matrix.evidence.manifest import Arm
 from matrix.types.protocol import Protocol
 from matrix.types.record import SCORED, Attempt, Grade, ModelFacts, Status
 
@@ -23,6 +24,12 @@ class Frozen(Entry):
     protocol: Protocol
     digest: str
     tasks: dict[str, str] = {}  # their digests, by name
+
+
+class Extended(Entry):
+    """The plan grew after results were seen. What was frozen before holds for these arms alone."""
+
+    arms: list[Arm]  # as they were until now
 
 
 class Loaded(Entry):
@@ -89,7 +96,16 @@ class Reviewed(Entry):
 
 
 AnyEntry = (
-    Frozen | Loaded | Began | Skipped | Reopened | Superseded | Rescored | Regraded | Reviewed
+    Frozen
+    | Extended
+    | Loaded
+    | Began
+    | Skipped
+    | Reopened
+    | Superseded
+    | Rescored
+    | Regraded
+    | Reviewed
 )
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from matrix import database
 from matrix.errors import BadInput
-from matrix.evidence.ledger import Began, Frozen, Superseded
+from matrix.evidence.ledger import Began, Extended, Frozen, Superseded
 from matrix.evidence.manifest import Manifest, PlannedTask
 from matrix.evidence.sweep import Stored, Sweep
 from matrix.types.protocol import Protocol
@@ -38,6 +38,7 @@ def reconcile(
         if now.arm in before and (what := change(before[now.arm], now))
     }
     _supersede(sweep, _outdated(sweep, manifest, tasks, changed_arms), rerun=rerun)
+    _note_extension(sweep, manifest)
     manifest.tasks |= tasks
     sweep.save(manifest)
     for entry in began:
@@ -46,13 +47,14 @@ def reconcile(
 
 
 def freeze(sweep: Sweep, manifest: Manifest, protocol: Protocol | None) -> Protocol | None:
-    """Hash the protocol with the prompts and oracles. Any later difference is an amendment."""
-    latest = next(reversed(sweep.entries(Frozen)), None)
+    """Hash the protocol with the prompts and oracles. A later change or extension amends it."""
+    history = [entry for entry in sweep.ledger() if isinstance(entry, Frozen | Extended)]
+    latest = next((entry for entry in reversed(history) if isinstance(entry, Frozen)), None)
     protocol = protocol or (latest.protocol if latest else None)
     if protocol:
         digests = sorted(task.facts.digest for task in manifest.tasks.values())
         digest = blake2b(msgspec.json.encode((protocol, digests)), digest_size=16).hexdigest()
-        if not latest or latest.digest != digest:
+        if not latest or latest.digest != digest or isinstance(history[-1], Extended):
             tasks = {name: task.facts.digest for name, task in manifest.tasks.items()}
             sweep.note(Frozen(protocol, digest, tasks))
     return protocol
@@ -67,6 +69,15 @@ def change(before: Began, now: Began) -> str | None:
     if before.client_version != now.client_version:
         return f"the client's version was {before.client_version}, and is {now.client_version}"
     return None
+
+
+def _note_extension(sweep: Sweep, manifest: Manifest) -> None:
+    """Before the new plan is saved, so that no kill lets the frozen protocol take it in."""
+    if sweep.entries(Frozen):
+        arms = sweep.manifest().arms
+        grew = sum(arm.size for arm in arms) < sum(arm.size for arm in manifest.arms)
+        if grew and sweep.stored():
+            sweep.note(Extended(arms))
 
 
 def _outdated(

@@ -1,39 +1,43 @@
 -- One arm at a time. The task is the unit: every mean is a mean of task means.
 
--- Each arm on each task, for the (sweep, metric) rows of the relation `wanted`.
-CREATE MACRO store.task_values(wanted) AS TABLE
+-- Each cell's value, for the (sweep, metric) rows of the relation `wanted`.
+CREATE MACRO store.cell_values(wanted) AS TABLE
 WITH asked AS (SELECT DISTINCT sweep, metric FROM query_table(wanted)),
 plugged AS (
     SELECT key, metric, metrics[metric] AS value
     FROM store.attempts
     JOIN (FROM asked WHERE NOT store.is_bounded(metric) AND metric <> 'wall_s') USING (sweep)
-), observed AS (
-    SELECT sweep, arm_id, task, kind, metric,
-        if(starts_with(metric, 'original_'), coalesce(original_status, status), status) AS state,
-        CASE WHEN state IN ('passed', 'failed') THEN CASE metric
-            WHEN 'passed' THEN (state = 'passed')::DOUBLE
-            WHEN 'original_passed' THEN (state = 'passed')::DOUBLE
-            WHEN 'score' THEN score
-            WHEN 'original_score' THEN original_score
-            WHEN 'wall_s' THEN wall_s
-            WHEN 'review' THEN review
-            WHEN 'peak_vram_mb' THEN peak_vram_mb
-            ELSE plugged.value
-        END END AS value
-    FROM store.cells JOIN asked USING (sweep) LEFT JOIN plugged USING (key, metric)
 )
-SELECT sweep, arm_id, task, kind, metric, count(value) AS n, avg(value) AS mean,
-    var_pop(value) AS variance, min(value) AS smallest, max(value) AS largest,
-    count(*) FILTER (state IN ('pending', 'invalid', 'disqualified')) AS missing
-FROM observed GROUP BY ALL;
+SELECT sweep, arm_id, task, repeat, kind, metric,
+    if(starts_with(metric, 'original_'), coalesce(original_status, status), status) AS state,
+    CASE WHEN state IN ('passed', 'failed') THEN CASE metric
+        WHEN 'passed' THEN (state = 'passed')::DOUBLE
+        WHEN 'original_passed' THEN (state = 'passed')::DOUBLE
+        WHEN 'score' THEN score
+        WHEN 'original_score' THEN original_score
+        WHEN 'wall_s' THEN wall_s
+        WHEN 'review' THEN review
+        WHEN 'peak_vram_mb' THEN peak_vram_mb
+        ELSE plugged.value
+    END END AS value
+FROM store.cells JOIN asked USING (sweep) LEFT JOIN plugged USING (key, metric);
 
--- Means and intervals of the same, pooled (`kind` is NULL) and for each kind of task.
+-- The name itself, or an error if cells were measured and none has such a metric.
+CREATE MACRO store.metric_named(typed) AS CASE
+    WHEN store.is_bounded(typed) OR typed IN ('wall_s', 'review', 'peak_vram_mb')
+        OR (SELECT bool_or(map_contains(a.metrics, typed)) FROM store.attempts a) IS NOT false
+    THEN typed ELSE error(format('there is no metric {}; see the view metrics', typed)) END;
+
+-- Each arm's means and intervals for `wanted`, pooled (`kind` is NULL) and for each kind of task.
 CREATE MACRO store.estimates(wanted) AS TABLE
-WITH summed AS (
+WITH per_task AS (
+    SELECT sweep, arm_id, task, kind, metric, count(value) AS n, avg(value) AS mean,
+        min(value) AS smallest
+    FROM store.cell_values(wanted) GROUP BY ALL
+), summed AS (
     SELECT sweep, arm_id, metric, kind, count(mean) AS tasks, sum(n)::BIGINT AS cells,
         store.tidy(avg(mean)) AS average, var_samp(mean) AS spread, min(smallest) AS smallest
-    FROM store.task_values(wanted)
-    GROUP BY sweep, arm_id, metric, ROLLUP (kind)
+    FROM per_task GROUP BY sweep, arm_id, metric, ROLLUP (kind)
 ), sized AS (
     SELECT *, store.is_bounded(metric) AND average BETWEEN 0 AND 1 AS bounded,
         if(bounded, effective_n(average, spread, tasks, cells), NULL) AS n,
@@ -47,7 +51,7 @@ SELECT sweep, arm_id, metric, kind, tasks, cells, n AS effective_n, average AS m
 FROM sized;
 
 CREATE MACRO estimate(measure, by_kind := false) AS TABLE
-WITH every AS (SELECT sweep, measure AS metric FROM store.sweeps)
+WITH every AS (SELECT sweep, store.metric_named(measure) AS metric FROM store.sweeps)
 SELECT sweep, arm, e.* EXCLUDE (sweep, arm_id, effective_n), simulated
 FROM store.estimates(every) e JOIN store.arms USING (sweep, arm_id)
 WHERE (kind IS NOT NULL) = by_kind

@@ -34,25 +34,40 @@ WITH sizes AS (
 SELECT id, coalesce(p, 1) AS p FROM (SELECT DISTINCT id FROM sizes) LEFT JOIN tails USING (id);
 
 -- The relation `pairs` has: pair, sweep, subject, baseline_sweep, baseline (the arms' ids), metric,
--- and tasks (a list; NULL for all). `fill` 0 takes the cells as they are. Where some are missing,
+-- and tasks (a list; NULL for all). It may have `amendment`, to take only the cells that this
+-- freezing of the protocol holds for. `fill` 0 takes the cells as they are. Where some are missing,
 -- 1 counts them for the subject and -1 against it. A task that changed between sweeps is left out.
 CREATE MACRO store.task_differences(pairs) AS TABLE
-WITH chosen AS (FROM query_table(pairs)),
-wanted AS (SELECT unnest([sweep, baseline_sweep]) AS sweep, metric FROM chosen),
-valued AS (
-    SELECT sweep, arm_id, metric, task, digest,
-        struct_pack(n, mean, variance, smallest, largest, missing) AS cells
-    FROM store.task_values(wanted) JOIN store.tasks USING (sweep, task)
+WITH chosen AS (FROM query_table(pairs) UNION ALL BY NAME (SELECT 0 AS amendment WHERE false)),
+wanted AS (
+    SELECT DISTINCT unnest([sweep, baseline_sweep]) AS sweep, metric,
+        coalesce(amendment, -1) AS amendment
+    FROM chosen
+), per_task AS (
+    SELECT sweep, arm_id, metric, amendment, task, struct_pack(
+        n := count(value), mean := avg(value), variance := var_pop(value),
+        smallest := min(value), largest := max(value),
+        missing := count(*) FILTER (state IN ('pending', 'invalid', 'disqualified')),
+        unrun := count(*) FILTER (state IN ('pending', 'skipped'))
+    ) AS cells
+    FROM store.cell_values(wanted) JOIN wanted USING (sweep, metric)
+    LEFT JOIN store.caps USING (sweep, amendment, arm_id, task)
+    WHERE repeat <= coalesce(caps.repeats, repeat) GROUP BY ALL
+), valued AS (
+    SELECT per_task.*, digest FROM per_task JOIN store.tasks USING (sweep, task)
 ), ours AS MATERIALIZED (
     -- Left to itself, the planner would first join every arm with every other.
-    SELECT pair, baseline_sweep AS sweep, baseline AS arm_id, p.metric, task, digest, a.cells AS a
-    FROM chosen p JOIN valued a ON (a.sweep, a.arm_id, a.metric) = (p.sweep, p.subject, p.metric)
+    SELECT pair, baseline_sweep AS sweep, baseline AS arm_id, p.metric, a.amendment, task, digest,
+        a.cells AS a
+    FROM chosen p JOIN valued a ON (a.sweep, a.arm_id, a.metric, a.amendment)
+        = (p.sweep, p.subject, p.metric, coalesce(p.amendment, -1))
     WHERE p.tasks IS NULL OR list_contains(p.tasks, task)
 ), sides AS (
     SELECT pair, metric, task, a, cells AS b
-    FROM ours JOIN valued USING (sweep, arm_id, metric, task, digest)
+    FROM ours JOIN valued USING (sweep, arm_id, metric, amendment, task, digest)
 ), filled AS (
     SELECT pair, fill, metric, task, sum(a.missing + b.missing) OVER (PARTITION BY pair, fill) AS missing,
+        a.unrun + b.unrun AS unrun,
         a.n + abs(fill) * a.missing AS n_a, b.n + abs(fill) * b.missing AS n_b,
         coalesce(a.n * a.mean, 0) + if(fill = 1, a.missing, 0) AS sum_a,
         coalesce(b.n * b.mean, 0) + if(fill = -1, b.missing, 0) AS sum_b,
@@ -65,7 +80,7 @@ valued AS (
         SELECT pair FROM sides WHERE a.missing + b.missing > 0
     )
 )
-SELECT pair, fill, metric, task, missing::BIGINT AS missing, n_a, n_b,
+SELECT pair, fill, metric, task, missing::BIGINT AS missing, unrun, n_a, n_b,
     sum_a / nullif(n_a, 0) AS mean_a, sum_b / nullif(n_b, 0) AS mean_b,
     store.tidy(mean_a - mean_b) AS d,
     -- If the arms were alike, this task's cells could be dealt to them at random.
@@ -169,7 +184,8 @@ CREATE MACRO store.arm_named(in_sweep, name) AS coalesce(
 
 CREATE MACRO store.named_pair(one, other, measure, in_sweep, other_sweep) AS TABLE
 SELECT 1 AS pair, ours AS sweep, store.arm_named(ours, one) AS subject, theirs AS baseline_sweep,
-    store.arm_named(theirs, other) AS baseline, measure AS metric, NULL::VARCHAR[] AS tasks, 0 AS shift
+    store.arm_named(theirs, other) AS baseline, store.metric_named(measure) AS metric,
+    NULL::VARCHAR[] AS tasks, 0 AS shift
 FROM (SELECT coalesce(in_sweep, latest()) AS ours, coalesce(other_sweep, in_sweep, latest()) AS theirs);
 
 -- Any two arms, by name, in the latest sweep unless others are given.

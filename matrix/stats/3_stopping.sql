@@ -11,22 +11,16 @@ FROM store.tasks JOIN store.protocols USING (sweep) WHERE amendment = 0 AND stop
 -- they went. Worst and best are from the subject's side.
 CREATE MACRO store.task_bounds(pairs) AS TABLE
 WITH sought AS (FROM query_table(pairs)),
-unrun AS (
-    SELECT sweep, arm_id, task, count(*) FILTER (status IN ('pending', 'skipped')) AS cells
-    FROM store.cells SEMI JOIN sought USING (sweep) GROUP BY ALL
-), bounded AS MATERIALIZED (
-    SELECT pair, sweep, subject, s.baseline, task, min(sign * d) AS least, max(sign * d) AS most,
+bounded AS MATERIALIZED (
+    SELECT pair, sweep, task, unrun, min(sign * d) AS least, max(sign * d) AS most,
         any_value(COLUMNS('^(d|mean_a|mean_b)$')) FILTER (fill = 0),
         max(n_a + n_b) - min(n_a + n_b) AS unscored
-    FROM store.task_differences(sought) JOIN sought s USING (pair) GROUP BY ALL
+    FROM store.task_differences(sought) JOIN sought USING (pair) GROUP BY ALL
 )
-SELECT pair, d, mean_a, mean_b, unscored, a.cells + b.cells AS unrun,
-    max(a.cells + b.cells) OVER (PARTITION BY pair ORDER BY place) = 0 AS seen,
+SELECT pair, d, mean_a, mean_b, unscored, unrun,
+    max(unrun) OVER (PARTITION BY pair ORDER BY place) = 0 AS seen,
     if(seen, least, -1) AS worst, if(seen, most, 1) AS best
-FROM bounded t
-JOIN store.task_order USING (sweep, task)
-JOIN unrun a ON (a.sweep, a.arm_id, a.task) = (t.sweep, t.subject, t.task)
-JOIN unrun b ON (b.sweep, b.arm_id, b.task) = (t.sweep, t.baseline, t.task);
+FROM bounded JOIN store.task_order USING (sweep, task);
 
 -- For the rows of `store.declared` in `pairs`. `agreed` is 1 (supported), -1 (refuted), 0 (neither
 -- is within reach any more), or NULL while cells that have no verdict could still matter.

@@ -18,28 +18,43 @@ JOIN (SELECT * EXCLUDE (position) FROM store.criteria WHERE position = 0) k USIN
 
 CREATE MACRO store.verdict(side) AS coalesce(['REFUTED', 'NULL', 'SUPPORTED'][side + 2], 'WITHHELD');
 
+-- Holm's correction of `own`, in a family with the p-values `others`.
+CREATE MACRO store.holm(own, others) AS least(1, list_max(list_transform(
+    list_sort(list_append([q FOR q IN others IF q < own], own)),
+    lambda q, i: q * (coalesce(len(others), 0) + 2 - i)
+)));
+
 CREATE VIEW verdicts AS
 WITH declared AS (FROM store.declared WHERE NOT stop_early),
 stopping AS (FROM store.declared WHERE stop_early),
 tested AS (FROM store.paired(declared)),
 scoped AS (
-    -- Holm's correction needs every pair in every fill, also those that miss nothing.
-    SELECT d.pair, sweep, amendment, way AS fill, missing, sign, margin, rule, difference, t.tasks,
+    SELECT d.pair, sweep, amendment, fill, missing, sign, margin, rule, difference, shift, t.tasks,
         scope = 'these_tasks' AND these_p IS NOT NULL AS these,
         if(these, these_low, low) AS low, if(these, these_high, high) AS high,
         coalesce(if(these, these_p, p), 1) AS p
-    FROM declared d JOIN tested t USING (pair), unnest([0, 1, -1]) ways(way)
-    WHERE t.fill = if(missing = 0, 0, way)
-), stepped AS (
-    SELECT *, p * (count(*) OVER family + 1 - row_number() OVER (family ORDER BY p)) AS step
-    FROM scoped WINDOW family AS (PARTITION BY sweep, amendment, fill)
+    FROM declared d JOIN tested t USING (pair)
+), ranged AS (
+    -- What missing cells could make of each p. Between two fills of opposite sign lies a tie.
+    SELECT pair, sweep, amendment, any_value(p) FILTER (fill = 0) AS seen,
+        max(missing) > 0 AND count(*) = 1 AS unbounded, if(unbounded, 0, min(p)) AS smallest,
+        if(unbounded OR min(difference - shift) * max(difference - shift) < 0, 1, max(p)) AS largest
+    FROM scoped GROUP BY ALL
+), families AS (
+    -- One pair's worst fill may be another's best, so each is held against the others' extremes.
+    SELECT pair, list(COLUMNS('^(seen|smallest|largest)$')) OVER (
+        PARTITION BY sweep, amendment
+        ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW
+    ) FROM ranged
 ), judged AS (
-    SELECT *, least(1, max(step) OVER (PARTITION BY sweep, amendment, fill ORDER BY p)) AS p_holm,
+    SELECT *, store.holm(p, seen) AS p_holm,
         if(sign = 1, margin, abs(margin)) AS above, if(sign = 1, -abs(margin), -margin) AS below,
+        store.side(low, high, store.holm(p, smallest), above, below) AS boldest,
+        store.side(low, high, store.holm(p, largest), above, below) AS wariest,
         CASE WHEN tasks = 0 THEN NULL
             WHEN rule = 'greater' THEN sign * store.side(difference, difference, 0, above, below)
-            ELSE sign * store.side(low, high, p_holm, above, below) END AS side
-    FROM stepped
+            WHEN boldest = wariest THEN sign * wariest END AS side
+    FROM scoped JOIN families USING (pair)
 ), decided AS (
     SELECT pair, if(count(side) = count(*), store.agreed(side, missing), NULL) AS agreed,
         any_value(COLUMNS('^(low|high|p|p_holm)$')) FILTER (fill = 0)

@@ -69,6 +69,25 @@ def test_holms_correction_covers_all_declared_comparisons(tmp_path, sql):
     assert found == [(2 / 256, 6 / 256, "SUPPORTED"), (2 / 64, 4 / 64, "NULL"), (1, 1, "NULL")]
 
 
+def test_holms_correction_tries_the_worst_case_of_every_comparison_at_once(tmp_path, sql):
+    """Each pair has p = 1/32 at its worst, which stands only while the other is at its best."""
+    protocol = replace(AB, comparisons=(Comparison("c", "d"),))
+    for name, lead in {"borderline": 7, "safe": 8}.items():
+        high, low = "1 " * (lead - 1) + "1i", "0 " * (lead - 1) + "10"
+        sketch(tmp_path, name, {"a": high, "b": low, "c": low, "d": high}, protocol=protocol)
+    found = [row["verdict"] for row in sql("FROM verdicts")]
+    assert found == ["WITHHELD", "WITHHELD", "SUPPORTED", "REFUTED"]
+
+
+@pytest.mark.parametrize("macro", ["estimate(", "compare('a', 'b', ", "compare_tasks('a', 'b', "])
+def test_a_mistyped_metric_is_an_error(tmp_path, sql, macro):
+    sketch(tmp_path, "s", {"a": "1", "b": "0"})
+    assert sql(f"FROM {macro}'turns')")
+    assert sql(f"FROM {macro}'writes')")  # known, though NULL for this kind of task
+    with pytest.raises(BadInput, match="no metric trns"):
+        sql(f"FROM {macro}'trns')")
+
+
 def test_a_tie_breaker_recommends_but_never_promotes(tmp_path, sql):
     protocol = replace(GREATER, tiebreak=("malformed_calls", "wall_s"))
     outcomes = {"a": Outcome(wall_s=20), "b": Outcome(wall_s=30), "c": Outcome("failed", wall_s=1)}
