@@ -42,6 +42,7 @@ class Link:
             self._secrets.append(key)
         self._urls: dict[str, httpx.URL] = {}
         proxy = _proxy(address)
+        self._route = f"{address} through the proxy that is set" if proxy else str(address)
         # httpx's own transport costs three times as much a request, and ten times a chunk.
         self._transport = AiohttpTransport(
             verify=address.scheme == "https",  # loading certificates takes 20 ms or more
@@ -125,8 +126,8 @@ class Link:
             finally:
                 await response.aclose()  # before the end of a reply, this stops the model
         except (httpx.RequestError, OSError) as error:
-            why = self.scrub(str(error)) or type(error).__name__
-            raise Unreachable("server", f"no answer from {self.address}: {why}") from None
+            why = self.scrub(_in_words(error))
+            raise Unreachable("server", f"no answer from {self._route}: {why}") from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             why = f"{self.address} answered {path} in a form that is not its own: {error}"
             raise Refusal("server", self.scrub(why)) from None
@@ -142,6 +143,14 @@ def _proxy(address: Address) -> str | None:
         return None
     proxy = getproxies().get(address.scheme) or getproxies().get("all")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _in_words(error: Exception) -> str:
+    """aiohttp buries the system's reason in a text full of its own objects."""
+    cause = getattr(error.__cause__, "os_error", error)
+    if isinstance(cause, ConnectionRefusedError):
+        return "the connection was refused"
+    return str(cause) or type(cause).__name__
 
 
 def _wait_s(headers: httpx.Headers) -> float | None:

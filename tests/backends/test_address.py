@@ -74,5 +74,5 @@ def test_a_proxy_is_not_asked_for_loopback(monkeypatch):
 @pytest.mark.parametrize("name", ["ollama", "llama_server", "openai"])
 def test_a_server_that_is_down_is_named(name):
     url = f"http://127.0.0.1:{servers.free_port()}"
-    with pytest.raises(BadInput, match=f"no answer from {url}"):
+    with pytest.raises(BadInput, match=f"no answer from {url}: the connection was refused\n"):
         asyncio.run(backend(name, url).identify("m"))
