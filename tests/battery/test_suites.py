@@ -26,6 +26,16 @@ def test_each_task_is_in_one_suite_and_in_the_manual():
         assert f"`{task}`" in manual
 
 
+@pytest.mark.parametrize("task", ["write_order_book_tests", "write_parking_fee_tests"])
+def test_bugs_are_planted_in_the_code_that_the_agent_sees(task):
+    right, seen = BATTERY / task / "oracle/right", BATTERY / task / "workspace"
+    files = [path.relative_to(right) for path in right.rglob("*") if path.suffix in (".py", ".js")]
+    assert files
+    assert [(right / file).read_text() for file in files] == [
+        (seen / file).read_text() for file in files
+    ]
+
+
 def test_oracles_hold(user):
     assert "16 tasks" in user("check", "liveness", "functions").stdout
 
