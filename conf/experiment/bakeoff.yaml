@@ -11,10 +11,10 @@ axes:
     - nemotron-lightning:latest
   task: [fix_bug, rename, write_report]
 
-# Only the model varies.
+# Only the model varies. repeat_penalty is left to each, since Ollama ignores it on many.
 client: {name: pi, version: 0.73.1, profile: lean}
 context: 16384
-decoding: {temperature: 0, top_p: 1, top_k: 1, repeat_penalty: 1.1, seed: 42}
+decoding: {temperature: 0, top_p: 1, top_k: 1, seed: 42}
 
 protocol:
   question: Does the newcomer finish more tasks than the incumbent?

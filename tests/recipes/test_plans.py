@@ -108,3 +108,9 @@ def test_a_mistyped_condition_is_refused(plan, user):
     user.write("conf/experiment/e.yaml", NAMED + "when:\n  backnd=sim: {repeats: 2}\n")
     with pytest.raises(BadInput, match="backend"):
         plan("e")
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_no_recipe_pins_the_penalty_that_ollama_ignores_on_many_models(plan, recipe):
+    arms = plan(recipe, "backend=ollama").arms
+    assert {arm.settings.decoding.repeat_penalty for arm in arms} == {None}
