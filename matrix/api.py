@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import shlex
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -26,9 +25,8 @@ def run(*overrides: str) -> str:
     from matrix.schedule import start
 
     async def work() -> str:
-        plan = await make(overrides)
-        sweep = start.sweep_for(plan, folders.results())
-        await start.run(plan, sweep, shlex.join(["matrix", "run", *overrides]))
+        sweep, running = start.begin(await make(overrides), overrides)
+        await running
         return sweep.name
 
     name = _to_the_end(work())

@@ -12,10 +12,17 @@ def built_in(name: Shared) -> Path:
     return Path(import_module(f"matrix.{name}").__path__[0]).resolve()
 
 
+def in_checkout() -> bool:
+    """Whether the working directory is matrix's source, be it installed in place or by copy."""
+    return Path("matrix/hookspecs.py").exists()
+
+
 def own(name: Shared) -> Path | None:
-    """The user's folder in the working directory. A checkout of matrix holds only built-ins."""
+    """The user's folder in the working directory. A checkout's plugins are loaded as built-ins."""
     folder = Path(name).resolve()
-    return folder if folder.is_dir() and not Path("matrix/hookspecs.py").exists() else None
+    if not folder.is_dir() or folder == built_in(name) or (name == "plugins" and in_checkout()):
+        return None
+    return folder
 
 
 def searched(name: Shared) -> list[Path]:

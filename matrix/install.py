@@ -1,9 +1,8 @@
-"""Installs clients into the per-user cache on first use, or describes a user's own build."""
+"""Installs clients into the per-user cache on first use."""
 
 import hashlib
 import json
 import logging
-import os
 import platform
 import re
 import shutil
@@ -12,13 +11,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from matrix import folders
+from matrix.builds import base_python, described
 from matrix.errors import BadInput
+from matrix.memo import per_run
 from matrix.types.client import Installed, Scene
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]{0,63}")  # never a path or an address
 PROCESSORS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "arm64": "arm64"}
 SPARE_NODE = "22.24.0"
-NOT_PART_OF_A_BUILD = {".git", "__pycache__"}
 
 _may_download = ContextVar("may_download", default=True)
 
@@ -77,7 +76,7 @@ def npm_package(package: str, version: str, program: str | None = None) -> Insta
     found = next((file for file in sorted(root.glob(program)) if file.is_file()), None)
     if found is None:
         raise BadInput(f"{package} {version} holds no {program}; choose another client.version")
-    installed = _installed(manifest["version"], folder, found)
+    installed = described(manifest["version"], folder, found)
     return replace(installed, programs=(), runtime=runtime) if runtime else installed
 
 
@@ -94,17 +93,7 @@ def pip_package(package: str, version: str, program: str) -> Installed:
     folder = _once(f"{package}-python-{python}", version, fetch)
     stem = re.sub(r"[-.]", "_", package)
     record = next(folder.glob(f"lib/*/site-packages/{stem}-*.dist-info"))
-    return _installed(record.stem.partition("-")[2], folder, folder / "bin" / program)
-
-
-@cache
-def own_build(path: str) -> Installed:
-    """The user's own executable, with the folder that it runs from if it is a script."""
-    program = Path(path).expanduser().resolve()
-    if not program.is_file():
-        raise BadInput(f"client.path={path} is not a file; name the client's executable")
-    root = shareable(_home_of(program))
-    return _installed(f"own-{fingerprint(root)}", root, program)
+    return described(record.stem.partition("-")[2], folder, folder / "bin" / program)
 
 
 def starter(installed: Installed, scene: Scene) -> list[str]:
@@ -121,32 +110,6 @@ def starter(installed: Installed, scene: Scene) -> list[str]:
     return [program]
 
 
-def shareable(path: Path) -> Path:
-    """The path, unless showing it to the agent would show the user's home, results or oracles."""
-    private = [Path.home().resolve(), folders.results(), *folders.searched("battery")]
-    for folder in private:
-        if folder.is_relative_to(path.resolve()):
-            raise BadInput(f"{path} would show the agent {folder}; give the client its own folder")
-    return path
-
-
-def fingerprint(*roots: Path) -> str:
-    """A short hash that changes when any file under the roots does."""
-    digest = hashlib.sha256()
-    for root in roots:
-        for file in _files(root):
-            facts = file.stat() if file.exists() else file.lstat()
-            digest.update(ascii((file.name, facts.st_size, facts.st_mtime_ns)).encode())
-    return digest.hexdigest()[:12]
-
-
-def base_python(environment: Path) -> Path | None:
-    """The installation that a virtual environment borrows its interpreter from."""
-    if not (environment / "pyvenv.cfg").is_file():
-        return None
-    return (environment / "bin/python").resolve().parents[1]
-
-
 def _newer_node(least: str, what: str) -> Path | None:
     """None if the host's Node.js will do. Debian 12 and Ubuntu 24.04 have 18, too old for pi."""
     if _numbers(_host_node()) >= _numbers(least):
@@ -159,48 +122,13 @@ def _newer_node(least: str, what: str) -> Path | None:
     return Path(str(spare.folder), spare.program)
 
 
-@cache
+@per_run
 def _host_node() -> str:
     return _run(["node", "--version"], "a client").strip() if shutil.which("node") else "missing"
 
 
 def _numbers(version: str) -> list[int]:
     return [*map(int, re.findall(r"\d+", version))]
-
-
-def _installed(version: str, folder: Path, program: Path) -> Installed:
-    needs = ("node",) if _is_javascript(program) else ()
-    return Installed(version, folder, needs, program=str(program.relative_to(folder)))
-
-
-def _is_javascript(program: Path) -> bool:
-    with program.open("rb") as file:
-        return bool(re.match(rb"#!.*\bnode\b", file.readline(200)))
-
-
-def _home_of(program: Path) -> Path:
-    """A virtual environment, a Node project with all its packages, or just the file."""
-    if base_python(program.parent.parent):
-        return program.parent.parent
-    if not _is_javascript(program):
-        return program
-    if "node_modules" in program.parts:
-        return Path(*program.parts[: program.parts.index("node_modules")])
-    home = Path.home().resolve()
-    projects = [
-        folder
-        for folder in program.parents
-        if (folder / "package.json").is_file() and not home.is_relative_to(folder)
-    ]
-    return projects[-1] if projects else program
-
-
-def _files(root: Path) -> Iterator[Path]:
-    if root.is_file():
-        yield root
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(set(subfolders) - NOT_PART_OF_A_BUILD)
-        yield from (Path(folder, name) for name in sorted(names))
 
 
 def _once(name: str, version: str, fetch: Callable[[Path], None]) -> Path:

@@ -2,6 +2,10 @@
 
 from matrix.api import results as results
 from matrix.api import run as run
+from matrix.builds import base_python as base_python
+from matrix.builds import fingerprint as fingerprint
+from matrix.builds import own_build as own_build
+from matrix.builds import shareable as shareable
 from matrix.conversation.domain import Domain as Domain
 from matrix.conversation.simple import Declined as Declined
 from matrix.conversation.simple import SimpleDomain as SimpleDomain
@@ -14,13 +18,9 @@ from matrix.doctor import assert_conforms as assert_conforms
 from matrix.errors import BadInput as BadInput
 from matrix.errors import unknown as unknown
 from matrix.hookspecs import hookimpl as hookimpl
-from matrix.install import base_python as base_python
-from matrix.install import fingerprint as fingerprint
 from matrix.install import npm_package as npm_package
-from matrix.install import own_build as own_build
 from matrix.install import pip_package as pip_package
 from matrix.install import processor as processor
-from matrix.install import shareable as shareable
 from matrix.install import starter as starter
 from matrix.measure.claims import claims as claims
 from matrix.measure.folder_names import reach as reach

@@ -1,20 +1,15 @@
 """Plan a sweep and run it. A comma sweeps a key, as in client=pi,opencode."""
 
 import asyncio
-import logging
-import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from matrix import folders
 from matrix.text import printable
 from matrix.types.settings import Limits
 
 if TYPE_CHECKING:
     from matrix.plan.plan import Plan
-
-log = logging.getLogger(__name__)
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -28,20 +23,16 @@ def main(args: Namespace) -> int:
     from matrix.plan.plan import make
 
     plan = asyncio.run(make(args.overrides))
-    for notice in plan.notices:
-        log.warning("%s", notice)
-    if plan.protocol and plan.protocol.stop_early and not args.plan:
-        warn_of_power(plan)  # or it would stop after one block, and seem to have found a tie
     if args.cfg or args.plan:
         (print_config if args.cfg else print_plan)(plan)
+        plan.announce(preview=args.plan)
         return 0
 
     from matrix.cli import ending
     from matrix.schedule import start
 
-    sweep = start.sweep_for(plan, folders.results())
-    command = shlex.join(["matrix", "run", *args.overrides])
-    return ending.see_through(start.run(plan, sweep, command), sweep)
+    sweep, work = start.begin(plan, args.overrides)
+    return ending.see_through(work, sweep)
 
 
 def print_plan(plan: "Plan") -> None:
@@ -60,18 +51,8 @@ def print_plan(plan: "Plan") -> None:
         for arm in plan.arms
     ]
     print_table(("arm", "backend", "model", "client", "tag", "tasks", "cells"), rows, sys.stdout)
-    print(f"\n{len(plan.arms)} arms, {len(plan.tasks)} tasks, {plan.size} cells")
-    warn_of_power(plan)
-
-
-def warn_of_power(plan: "Plan") -> None:
-    from matrix.plan import power
-    from matrix.stats import protocol
-
-    repeats = max(max(arm.tasks.values()) for arm in plan.arms)
-    declared = len(protocol.pairs(plan.protocol, plan.arms)) if plan.protocol else 0
-    if warning := power.warning(len(plan.tasks), repeats, len(plan.arms), plan.protocol, declared):
-        log.warning("%s", warning)
+    counts = {"arm": len(plan.arms), "task": len(plan.tasks), "cell": plan.size}
+    print("\n" + ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items()))
 
 
 def print_config(plan: "Plan") -> None:

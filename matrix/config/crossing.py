@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from matrix.config.grid import Axis, Grid, Rank
@@ -72,7 +73,7 @@ def placed(grid: Grid, whole: Grid, notices: set[str]) -> Grid:
     found = {}
     for key, axis in grid.items():
         try:
-            found[key] = Axis(_values(axis.values, whole), axis.rank)
+            found[key] = replace(axis, values=_values(axis.values, whole))
         except Absent as absent:
             notices.add(f"{key} is left unset: this sweep has no {absent}")
     if any(key in grid and key not in found for key in VERDICT):

@@ -22,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from matrix import folders
 from matrix.config.keys import GROUPS
 from matrix.errors import BadInput
+from matrix.memo import per_run
 from matrix.text import read_text, read_yaml
 
 
@@ -62,13 +63,13 @@ def _lift_picks(content: dict[str, Any]) -> None:
         content["defaults"] = [*kept, "_self_"]
 
 
-@cache
+@per_run
 def options(group: str) -> list[str]:
     files = (file for folder in folders.searched("conf") for file in folder.glob(f"{group}/*.yaml"))
     return sorted({file.stem for file in files if file.is_file()})
 
 
-@cache
+@per_run
 def compose(name: str, roots: tuple[Path, ...] | None = None) -> dict[str, Any]:
     """One file, such as `model/devstral`, with all that its defaults list brings in."""
     loader = _loader(roots or tuple(folders.searched("conf")))
@@ -89,12 +90,6 @@ def compose(name: str, roots: tuple[Path, ...] | None = None) -> dict[str, Any]:
         return {**tree, "hydra": {"sweeper": {"params": params}}} if params else dict(tree)
     group = name.rpartition("/")[0]
     return {group: tree} if group and found.header.get("package") != "_global_" else dict(tree)
-
-
-def forget() -> None:
-    """Read files afresh from now on."""
-    options.cache_clear()
-    compose.cache_clear()
 
 
 @cache

@@ -21,6 +21,7 @@ class Rank(IntEnum):
 class Axis:
     values: list[Any]
     rank: Rank
+    owner: str | None = None  # the plugin that a file named beside this option; no other gets it
 
 
 Grid = dict[str, Axis]

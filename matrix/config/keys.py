@@ -36,6 +36,14 @@ def split_role(key: str) -> tuple[str, str]:
     return "", key
 
 
+def plugin_of(key: str) -> str | None:
+    """The key that picks the plugin of an arm whose option this is: `backend` for `backend.url`."""
+    role, inner = split_role(key)
+    group, _, option = inner.partition(".")
+    is_option = group in PLUGIN_GROUPS and group != "task" and option not in ("", "name")
+    return role + group if is_option else None
+
+
 def in_full(key: str) -> str:
     """`roles.judge` is short for `roles.judge.model`."""
     return f"{key}.model" if key.startswith("roles.") and key.count(".") == 1 else key

@@ -1,7 +1,7 @@
 """Stacks all that the user said into one ranked set of axes for each declared arm."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from matrix import credentials, folders
@@ -62,7 +62,8 @@ def _typed(lines: Sequence[str]) -> Grid:
 def _from_files(experiment: str | None, typed: Grid) -> tuple[Grid, dict[str, Grid]]:
     trees = [(files.compose("config", (folders.built_in("conf"),)), Rank.BUILT_IN)]
     if (own := folders.own("conf")) and (own / "config.yaml").exists():
-        trees.append((files.compose("config"), Rank.OWN_CONFIG))
+        rank = Rank.BUILT_IN if folders.in_checkout() else Rank.OWN_CONFIG
+        trees.append((files.compose("config"), rank))
     if experiment:
         if experiment not in files.options("experiment"):
             raise unknown("experiment", experiment, files.options("experiment"))
@@ -87,12 +88,23 @@ def _layer(plain: dict[str, Any], rank: Rank, below: Grid) -> tuple[Grid, dict[s
     picks, axes, named = (_mapping(plain, key) for key in ("picks", "axes", "arms"))
     hydra = _mapping(plain, "hydra")
     params = _mapping(_mapping(hydra, "sweeper"), "params")
-    common = below | _grid(picks, rank) | _grid({**plain, "hydra": hydra}, rank)
+    common = below | _owned(_grid(picks, rank) | _grid({**plain, "hydra": hydra}, rank))
     common |= _grid(axes, Rank.AXES)
     for key, text in keys.flatten(params):
         key, values = overrides.parse(f"{key}={text}")
         common |= _axis(key, values, Rank.AXES)
-    return common, {name: _grid(_mapping(named, name), Rank.ARM) for name in list(named)}
+    return common, {name: _owned(_grid(_mapping(named, name), Rank.ARM)) for name in list(named)}
+
+
+def _owned(grid: Grid) -> Grid:
+    """Options that are written beside one name belong to that name."""
+    owned = dict(grid)
+    for key, axis in grid.items():
+        group = keys.plugin_of(key)
+        named = (grid.get(f"{group}.name") or grid.get(group)) if group else None
+        if named and len(named.values) == 1 and isinstance(named.values[0], str):
+            owned[key] = replace(axis, owner=named.values[0])
+    return owned
 
 
 def _holds(condition: str, grid: Grid) -> bool:

@@ -13,7 +13,7 @@ from matrix.doctor.finding import Finding, State
 from matrix.errors import BadInput
 from matrix.install import NotInstalled, only_looking
 from matrix.plan.arms import settings_for
-from matrix.plan.points import choices
+from matrix.plan.presets import choices
 from matrix.plan.settings import servers
 from matrix.types.client import Client
 from matrix.types.plugin import Choice

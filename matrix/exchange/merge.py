@@ -158,13 +158,7 @@ def _united(ours: Manifest, theirs: Manifest, digests: set[str]) -> Manifest:
         own = ours.tasks.get(name)
         if not own or (own.facts.digest not in digests and task.facts.digest in digests):
             united.tasks[name] = task
-    by_id = {arm.id: arm for arm in united.arms}
-    for arm in theirs.arms:
-        repeats = by_id.setdefault(arm.id, arm).tasks
-        repeats |= {name: max(n, repeats.get(name, 0)) for name, n in arm.tasks.items()}
-    if len(by_id) > len(united.arms):
-        united.arms = list(by_id.values())
-        arms.name(united.arms)
+    united.arms = arms.merged(ours.arms, theirs.arms)
     return united
 
 

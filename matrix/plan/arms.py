@@ -1,11 +1,10 @@
-"""Turns a grid into arms, and names them."""
+"""Turns a grid into arms, names them, and adds them to those that a sweep has."""
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
-from hashlib import blake2b
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from matrix import credentials, registry
 from matrix.config import files
@@ -14,8 +13,9 @@ from matrix.config.layers import declare
 from matrix.config.overrides import Pattern
 from matrix.errors import BadInput, unknown
 from matrix.evidence.manifest import Arm
-from matrix.plan import effect, points
-from matrix.plan.points import LeftOut, Point
+from matrix.plan import effect, points, presets
+from matrix.plan.identity import Identities, is_of_judge
+from matrix.plan.points import Point
 from matrix.plan.settings import servers, settle
 from matrix.plan.tasks import is_task_key
 from matrix.text import typed
@@ -37,27 +37,44 @@ async def of_grid(
     tasks: Sequence[Task],
     notices: set[str],
     context: int = Task.context,
+    stored: Sequence[Arm] = (),
 ) -> list[Arm]:
     grid = {key: axis for key, axis in grid.items() if not is_task_key(key)}
     for key in grid.keys() - {"model"}:
-        grid = points.unglob(grid, key, lambda: points.choices(key))  # noqa: B023
-    swept = {key for key, axis in grid.items() if len(axis.values) > 1}
-    arms: dict[str, Arm] = {}
+        grid = points.unglob(grid, key, lambda: presets.choices(key))  # noqa: B023
+    settled: list[tuple[Point, Settings, int]] = []
     async for point in _points(grid):
         try:
             tree = points.expand(point, grid)
-        except LeftOut as pair:
+        except presets.LeftOut as pair:
             notices.add(f"left out: {pair}")
             continue
         repeats = typed(tree.pop("repeats", 1), Count, "repeats")
-        settings = settle(tree, context)
-        id = _identity(declared, settings, swept)
+        settled.append((point, settle(tree, context), repeats))
+    swept = {key for key, axis in grid.items() if len(axis.values) > 1}
+    ids = Identities(declared, swept, [settings for _, settings, _ in settled], stored)
+    arms: dict[str, Arm] = {}
+    for point, settings, repeats in settled:
+        id, chosen = ids.of(settings), _chosen(point, settings)
+        if not ids.counts_judge(id, settings):
+            chosen |= dict.fromkeys(filter(is_of_judge, chosen), "")
         simulated = registry.backends[settings.backend["name"]].simulated
-        chosen = _chosen(point, settings)
         arm = arms.setdefault(id, Arm(id, "", declared, {}, settings, simulated, {}, chosen))
         for name in _takes(settings, tasks, notices):
             arm.tasks[name] = max(repeats, arm.tasks.get(name, 0))
     return [arm for arm in arms.values() if arm.tasks or not tasks]
+
+
+def merged(held: Sequence[Arm], added: Sequence[Arm]) -> list[Arm]:
+    """The arms of two plans for one sweep. One that is in both gets the cells of both."""
+    arms = {arm.id: replace(arm) for arm in held}
+    for arm in added:
+        own = arms.setdefault(arm.id, replace(arm))
+        more = {task: max(n, own.tasks.get(task, 0)) for task, n in arm.tasks.items()}
+        own.tasks = own.tasks | more
+    if len(arms) > len(held):
+        name(list(arms.values()))
+    return list(arms.values())
 
 
 def name(arms: Sequence[Arm]) -> None:
@@ -96,19 +113,6 @@ async def _points(grid: Grid) -> AsyncIterator[Point]:
             raise unknown("model", f"glob({','.join(model.glob.include)})", served)
         for one in found:
             yield point | {"model": one}
-
-
-def _identity(declared: str | None, settings: Settings, swept: set[str]) -> str:
-    """A server that moved, or takes more cells at once, continues the same arm."""
-    essence: dict[str, Any] = msgspec.to_builtins(settings)
-    if "parallel" not in swept:
-        del essence["parallel"]
-    for name, role in {"agent": essence, **essence["roles"]}.items():
-        own = {key.removeprefix(f"roles.{name}.") for key in swept}
-        if not own & {"backend", "backend.url"}:
-            role["backend"] = {key: value for key, value in role["backend"].items() if key != "url"}
-    text = msgspec.json.encode([declared, essence], order="sorted")
-    return blake2b(text, digest_size=6).hexdigest()
 
 
 def _chosen(point: Point, settings: Settings) -> dict[str, str]:

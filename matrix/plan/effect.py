@@ -1,6 +1,6 @@
 """Finds the settings that would have no effect, so that none is ignored in silence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
@@ -9,7 +9,8 @@ from matrix.config import keys
 from matrix.config.grid import Grid, Rank
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Arm
-from matrix.plan.tasks import is_task_key
+from matrix.plan import presets
+from matrix.plan.tasks import Chosen, is_task_key
 from matrix.types.settings import Role, Settings
 
 CALLERS = {"shim": "parser=shim, or a client that calls it", "customer": "customer=llm"}
@@ -32,6 +33,8 @@ def check_keys(grid: Grid, arms: Sequence[Arm], kinds: Collection[str], notices:
             raise BadInput(f"{key} is empty; for its default, type {key}=null")
         meant = axis.rank >= Rank.ARM or len(axis.values) > 1
         is_set = not is_task_key(key) and axis.values != [None]
+        if axis.owner and not any(_is_chosen(key, axis.owner, arm) for arm in arms):
+            continue
         if meant and is_set and (why := _why_idle(key, arms, kinds)):
             if axis.rank >= Rank.ARM:
                 raise BadInput(why)
@@ -53,6 +56,23 @@ def check_windows(arms: Sequence[Arm]) -> None:
                 )
 
 
+def check_sampling(arms: Sequence[Arm], tasks: Mapping[str, Chosen], notices: set[str]) -> None:
+    """Without a visible check, `best_of` takes the first sample."""
+    sampled = {name for arm in arms if arm.settings.best_of > 1 for name in arm.tasks}
+    if blind := sorted(name for name in sampled if not tasks[name].task.has_visible_check):
+        why = f"best_of has no effect without a visible check, as on {', '.join(blind[:5])}"
+        if len(blind) == len(sampled):
+            raise BadInput(why)
+        notices.add(why)
+
+
+def _is_chosen(key: str, owner: str, arm: Arm) -> bool:
+    """Whether the arm has the plugin that this option was written for."""
+    role, group = keys.split_role(str(keys.plugin_of(key)))
+    holder = arm.settings.roles.get(key.split(".")[1]) if role else arm.settings
+    return holder is None or getattr(holder, group)["name"] == presets.plugin(group, owner)
+
+
 def _why_idle(key: str, arms: Sequence[Arm], kinds: Collection[str]) -> str | None:
     prefix, inner = keys.split_role(key)
     group = inner.partition(".")[0]
@@ -63,6 +83,9 @@ def _why_idle(key: str, arms: Sequence[Arm], kinds: Collection[str]) -> str | No
         return f"{key} has no effect on client={clients[0].name}, which offers no native tools"
     if any(reaches(key, arm.settings) for arm in arms):
         return None
+    for arm in arms if group == "client" else ():
+        if why := registry.clients.build(arm.settings.client).idle().get(inner.split(".")[1]):
+            return f"{key} has no effect: {why}"
     holders: list[Role | Settings] = [arm.settings for arm in arms]
     if prefix:
         role = key.split(".")[1]

@@ -1,25 +1,29 @@
 """The whole sweep, planned before anything runs or is written."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from matrix import registry
-from matrix.config import files, launcher
+from matrix import memo, registry
+from matrix.config import launcher
 from matrix.config.grid import Axis, Grid, Rank
 from matrix.config.layers import declare
 from matrix.config.overrides import MAX_CELLS
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Arm
-from matrix.plan import arms, effect, points, tasks
+from matrix.plan import arms, earlier, effect, points, tasks
+from matrix.plan.earlier import Earlier
 from matrix.plan.settings import folder_name
 from matrix.plan.tasks import Chosen
-from matrix.stats.protocol import validate
+from matrix.stats.protocol import pairs, validate
 from matrix.text import typed
 from matrix.types.protocol import Protocol
 from matrix.types.settings import Count
 from matrix.types.task import Task
+
+log = logging.getLogger(__name__)
 
 MAX_ARMS = 20_000
 
@@ -37,36 +41,55 @@ class Plan:
     def size(self) -> int:
         return sum(arm.size for arm in self.arms)
 
+    def announce(self, *, preview: bool = False) -> None:
+        """Log its notices, and in a preview also whether it is too small to show anything."""
+        for notice in self.notices:
+            log.warning("%s", notice)
+        # Too small a sweep that stops early would end after one block, and seem to find a tie.
+        if preview or (self.protocol and self.protocol.stop_early):
+            from matrix.plan import power
+
+            repeats = max(max(arm.tasks.values()) for arm in self.arms)
+            declared = len(pairs(self.protocol, self.arms)) if self.protocol else 0
+            size = (len(self.tasks), repeats, len(self.arms))
+            if warning := power.warning(*size, self.protocol, declared):
+                log.warning("%s", warning)
+
 
 async def make(overrides: Sequence[str]) -> Plan:
-    files.forget()
-    tasks.forget()
+    memo.forget()
     declared = declare(overrides)
+    sweep = None if declared.sweep is None else _sweep_name(declared.sweep)
     chosen = {name: tasks.of_grid(grid) for name, grid in declared.grids.items()}
     _check_size([(declared.grids[name], len(some)) for name, some in chosen.items()])
+    by_name = tasks.by_name(one for some in chosen.values() for one in some)
+    every = [one.task for one in by_name.values()]
+    before = earlier.read(sweep, every)
     # One window for all kinds, so that a model is not loaded twice.
-    context = max(one.task.context for some in chosen.values() for one in some)
+    context = max(before.context, *(task.context for task in every))
+    if any("context" not in grid for grid in declared.grids.values()):
+        before.check_window(context)
 
     notices = set(declared.notices)
     planned: list[Arm] = []
     for name, grid in declared.grids.items():
         own = [one.task for one in chosen[name]]
-        planned += await arms.of_grid(name, _with_able_client(grid, own), own, notices, context)
+        grid = _with_able_client(grid, own, before)
+        planned += await arms.of_grid(name, grid, own, notices, context, before.arms)
     if not planned:
         raise BadInput(f"nothing to run; {'; '.join(sorted(notices))}")
-    kinds = {one.task.kind for some in chosen.values() for one in some}
+    kinds = {task.kind for task in every}
     for grid in declared.grids.values():
         effect.check_keys(grid, planned, kinds, notices)
     effect.check_windows(planned)
+    effect.check_sampling(planned, by_name, notices)
     arms.name(planned)
 
     used = {name for arm in planned for name in arm.tasks}
     plan = Plan(
-        sweep=None if declared.sweep is None else _sweep_name(declared.sweep),
+        sweep=sweep,
         arms=planned,
-        tasks={
-            one.task.name: one for some in chosen.values() for one in some if one.task.name in used
-        },
+        tasks={name: one for name, one in by_name.items() if name in used},
         protocol=typed(declared.protocol, Protocol, "protocol") if declared.protocol else None,
         launcher=launcher.chosen(declared.hydra),
         notices=sorted(notices),
@@ -86,11 +109,17 @@ def _sweep_name(declared: object) -> str:
     return name
 
 
-def _with_able_client(grid: Grid, own: Sequence[Task]) -> Grid:
+def _with_able_client(grid: Grid, own: Sequence[Task], before: Earlier) -> Grid:
     """The built-in default gives way where it can do none of the tasks, and another can do all."""
     kinds, default = {task.kind for task in own}, grid["client"]
-    if default.rank > Rank.BUILT_IN or kinds & {*registry.clients[default.values[0]].kinds}:
+    if default.rank > Rank.BUILT_IN or len(default.values) > 1:
         return grid
+    usual = registry.clients.named(default.values[0])
+    gave_way = all(arm.settings.client["name"] != usual.name for arm in before.arms)
+    beyond = {task.kind for task in before.tasks if gave_way} - {*usual.kinds}
+    if kinds & {*usual.kinds} and not beyond:
+        return grid
+    kinds |= beyond  # it gave way for the sweep's earlier tasks, so it does for these
     able = [name for name, client in registry.clients.items() if kinds <= {*client.kinds}]
     return grid | {"client": Axis(able[:1] or default.values, Rank.BUILT_IN)}
 

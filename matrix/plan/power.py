@@ -10,13 +10,11 @@ CLEAN_SWEEP = "SELECT store.wealth([1 FOR task IN range(?)], ?) >= store.goal(?)
 
 
 def warning(
-    tasks: int, repeats: int, arms: int, protocol: Protocol | None, comparisons: int | None = None
+    tasks: int, repeats: int, arms: int, protocol: Protocol | None, comparisons: int
 ) -> str | None:
-    """`comparisons` counts the pairs of arms that the protocol declares, where that is known."""
+    """`comparisons` counts the pairs of arms that the protocol declares."""
     if arms < 2:
         return None
-    if comparisons is None and protocol:
-        comparisons = len(protocol.comparisons) + (protocol.subject is not None)
     if protocol and protocol.stop_early and protocol.rule == "significant" and comparisons:
         return _sequential_warning(tasks, protocol.margin, comparisons)
     level = ALPHA / (comparisons or 1)

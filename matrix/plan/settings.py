@@ -31,6 +31,8 @@ def settle(tree: dict[str, Any], context: int) -> Settings:
         tree["min_context"] = 0
     for group in ("backend", "client", "customer", "sandbox"):
         tree[group] = _choice(group, tree.get(group, {}))
+    for option in registry.clients.build(tree["client"]).idle():
+        tree["client"].pop(option, None)
     tree["decoding"] = _decoding(tree.get("decoding", {}))
     limits = typed(tree.get("limits", {}), Limits, "limits")
     tree["limits"] = {key: getattr(limits, key) for key in tree.get("limits", {})}

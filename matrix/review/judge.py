@@ -54,11 +54,12 @@ def _unreviewed(sweep: Sweep) -> dict[bytes, list[Path]]:
     """Attempt folders by their judge."""
     manifest, standing = sweep.manifest(), sweep.standing()
     judges = {arm.id: arm.settings.roles.get("judge") for arm in manifest.arms}
-    done = {entry.attempt for entry in sweep.entries(Reviewed)}
+    # An arm's reviews are all by its present judge, or they could not be compared.
+    done = {entry.attempt: entry.judge for entry in sweep.entries(Reviewed)}
     waiting = defaultdict(list)
     for cell in manifest.cells():
         one, judge = standing.get(cell.id), judges[cell.arm]
-        if judge and one and one.status in SCORED and one.name not in done:
+        if judge and one and one.status in SCORED and done.get(one.name) != judge.model:
             waiting[msgspec.json.encode(judge)].append(sweep.attempt_folder(one.name))
     return waiting
 

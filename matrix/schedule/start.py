@@ -2,18 +2,21 @@
 
 import logging
 import platform
-from collections.abc import Mapping
+import shlex
+from collections.abc import Coroutine, Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from secrets import token_hex
 
-from matrix import credentials
+from msgspec.structs import replace
+
+from matrix import credentials, folders, memo
 from matrix.evidence import trust
 from matrix.evidence.ledger import Regraded, now
 from matrix.evidence.manifest import Arm, Manifest
 from matrix.evidence.sweep import Sweep
 from matrix.locks import holding
 from matrix.plan import arms, tasks
+from matrix.plan.identity import is_of_judge
 from matrix.plan.plan import Plan, check_cells
 from matrix.plan.tasks import Chosen
 from matrix.review import judge
@@ -24,11 +27,15 @@ from matrix.types.protocol import Protocol
 log = logging.getLogger(__name__)
 
 
-def sweep_for(plan: Plan, results: Path) -> Sweep:
-    return Sweep(results / (plan.sweep or f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{token_hex(2)}"))
+def begin(plan: Plan, overrides: Sequence[str]) -> tuple[Sweep, Coroutine[None, None, None]]:
+    """The plan's sweep, and the work of running it."""
+    plan.announce()
+    name = plan.sweep or f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{token_hex(2)}"
+    sweep = Sweep(folders.results() / name)
+    return sweep, _run(plan, sweep, shlex.join(["matrix", "run", *overrides]))
 
 
-async def run(plan: Plan, sweep: Sweep, command: str) -> None:
+async def _run(plan: Plan, sweep: Sweep, command: str) -> None:
     """Start the sweep, or continue and extend it if it exists."""
     async with holding(f"the sweep {sweep.folder}", "another run"):
         trust.require(sweep)
@@ -36,7 +43,8 @@ async def run(plan: Plan, sweep: Sweep, command: str) -> None:
         manifest.launcher = plan.launcher
         if plan.protocol:
             stopping.check_amendment(sweep, plan.protocol)
-        manifest.arms = _merged(manifest.arms, plan.arms)
+        _go_on_as_planned(manifest.arms, plan.arms)
+        manifest.arms = arms.merged(manifest.arms, plan.arms)
         check_cells(sum(arm.size for arm in manifest.arms))
         if (command := credentials.scrub(command)) not in manifest.commands:
             manifest.commands.append(command)
@@ -47,7 +55,7 @@ async def run(plan: Plan, sweep: Sweep, command: str) -> None:
 async def resume(sweep: Sweep, *, rerun: bool, local: bool = False) -> None:
     async with holding(f"the sweep {sweep.folder}", "another run"):
         trust.require(sweep)
-        tasks.forget()
+        memo.forget()
         manifest = sweep.manifest()
         async with reach(sweep, manifest, local=local) as nodes:
             await _go_on(sweep, manifest, {}, None, nodes, rerun=rerun)
@@ -98,14 +106,12 @@ def _empty() -> Manifest:
     )
 
 
-def _merged(old: list[Arm], new: list[Arm]) -> list[Arm]:
-    merged = {arm.id: arm for arm in old}
-    for arm in new:
-        if earlier := merged.get(arm.id):
-            if earlier.settings.backend != arm.settings.backend:
-                log.info("%s goes on at %s", earlier.name, arm.settings.backend.get("url"))
-            more = {name: max(n, earlier.tasks.get(name, 0)) for name, n in arm.tasks.items()}
-            arm.tasks = earlier.tasks | more
-        merged[arm.id] = arm
-    arms.name(list(merged.values()))
-    return list(merged.values())
+def _go_on_as_planned(held: list[Arm], planned: list[Arm]) -> None:
+    """An arm takes the plan's server, `parallel` and judge. It keeps its judge if none is named."""
+    by_id = {arm.id: arm for arm in planned}
+    for arm in held:
+        if new := by_id.get(arm.id):
+            if arm.settings.backend != new.settings.backend:
+                log.info("%s goes on at %s", arm.name, new.settings.backend.get("url"))
+            arm.settings = replace(new.settings, roles=arm.settings.roles | new.settings.roles)
+            arm.chosen = {k: v for k, v in arm.chosen.items() if is_of_judge(k)} | new.chosen

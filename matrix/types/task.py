@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -85,6 +86,19 @@ class Task(ABC):
     def given(self) -> str | None:
         """A hash of what the agent is given. While it holds, a mended oracle needs no new run."""
         return None
+
+    @property
+    def has_visible_check(self) -> bool:
+        """False if its trials accept any reply, so that `best_of` would change nothing."""
+        return True
+
+    def within(self, limits: Mapping[str, Any]) -> Task:
+        """The task with the user's limits laid over its own, for `probe`."""
+        if not limits:
+            return self
+        limited = copy(self)
+        limited.limits = {**self.limits, **limits}
+        return limited
 
     @abstractmethod
     async def prepare(self, stage: Stage) -> Trial: ...

@@ -28,6 +28,9 @@ class Packaged(Client):
         installed = own_build(self.path) if self.path else self.package()
         return structs.replace(installed, programs=on_this_host(*installed.programs, *self.needs))
 
+    def idle(self) -> dict[str, str]:
+        return {"version": "client.path runs in place of any package"} if self.path else {}
+
     def program(self, scene: Scene) -> list[str]:
         return starter(self.install(), scene)
 

@@ -19,6 +19,9 @@ class Polyglot(Packaged):
     def package(self) -> Installed:
         return npm_package("@usepolyglot/cli", self.version)
 
+    def idle(self) -> dict[str, str]:
+        return super().idle() | {"profile": "polyglot has only one"}
+
     def launch(self, scene: Scene) -> Launch:
         settings = {
             "provider": "openai-compatible",

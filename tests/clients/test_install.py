@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from matrix import BadInput, install, registry
+from matrix import BadInput, install, memo, own_build, registry
 
 NPM = """#!/bin/sh
 echo "$*" >> "$0.log"
@@ -78,14 +78,14 @@ def test_an_own_build_brings_its_project_and_changes_version_with_it(user):
     user.write("checkout/package.json", "{}")
     user.write("checkout/packages/cli/package.json", "{}")
     program = user.write("checkout/packages/cli/dist/cli.js", "#!/usr/bin/env node\n")
-    before = install.own_build(str(program))
+    before = own_build(str(program))
     assert (before.folder, before.program) == (user.folder / "checkout", "packages/cli/dist/cli.js")
 
     user.write("checkout/packages/core/index.js", "rebuilt")
-    install.own_build.cache_clear()
-    assert install.own_build(str(program)).version != before.version
+    memo.forget()
+    assert own_build(str(program)).version != before.version
 
 
 def test_an_own_binary_comes_without_its_neighbours(user):
     program = user.write("bin/goose", b"\x7fELF")
-    assert install.own_build(str(program)).folder == program
+    assert own_build(str(program)).folder == program

@@ -2,8 +2,8 @@
 
 import pytest
 
-from matrix import BadInput
-from matrix.config import files, launcher
+from matrix import BadInput, memo
+from matrix.config import launcher
 from matrix.config.layers import declare
 
 RAY, SLURM = "hydra/launcher=ray", "hydra/launcher=submitit_slurm"
@@ -12,7 +12,7 @@ RAY, SLURM = "hydra/launcher=ray", "hydra/launcher=submitit_slurm"
 @pytest.fixture(autouse=True)
 def own_folder(user, monkeypatch):
     monkeypatch.chdir(user.folder)
-    files.forget()
+    memo.forget()
 
 
 def settings(*overrides):

@@ -1,4 +1,3 @@
-import asyncio
 import os
 import socket
 
@@ -7,18 +6,10 @@ import pytest
 from matrix import credentials
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Manifest
-from matrix.plan.plan import make
 from matrix.schedule.batch import alternating, by_model
 from tests import tiny
 
 SIM = ("backend=sim", "model=solver", "client=loop", "task=fix_bug")
-
-
-@pytest.fixture
-def plan(user, monkeypatch):
-    monkeypatch.chdir(user.folder)
-
-    return lambda *overrides: asyncio.run(make(overrides))
 
 
 def test_any_key_can_be_swept_and_names_the_arm(plan):
@@ -148,6 +139,7 @@ def test_now_is_one_moment_for_the_whole_sweep(plan):
     made = plan(*SIM, "model=solver,flaky", "tag=t${now:%f}", "sweep=s${now:%f}")
     assert {arm.settings.tag[1:] for arm in made.arms} == {made.sweep[1:]}
     assert made.sweep[1:].isdigit()
+    assert plan(*SIM, "sweep=s${now:%f}").sweep != made.sweep
 
 
 def test_a_role_follows_the_agent_where_it_is_unset(plan):
@@ -256,6 +248,7 @@ def test_a_results_folder_that_cannot_be_made_is_named(user):
         ("roles.shim=flaky,looper", "no effect without parser=shim"),
         ("customer=nudge,confirm", "no effect without a conversation task"),
         ("roles.judge.backend.binary=x", "not an option"),
+        ("task.jars=/nope", "task.jars is not an option of task=fix_bug"),
         ("decoding={temprature:0},{temprature:1}", "decoding.temperature"),
         ("arms.a.protocol.margin=1", "whole sweep"),
     ],
@@ -285,3 +278,92 @@ def test_bad_input_gets_two_lines_and_writes_nothing(user, override, says):
     assert says in done.stderr
     assert len(done.stderr.splitlines()) <= 2
     assert not (user.folder / "results").exists()
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ("task=t", "task.path=v1/battery,v2/battery"),
+        ("task=t", "arms.old.task.path=v1/battery", "arms.new.task.path=v2/battery"),
+        ("task=parse_size", "task.mypy=true,false"),
+    ],
+)
+def test_two_versions_of_one_task_are_refused(plan, user, overrides):
+    for version in ("v1", "v2"):
+        tiny.task(type(user)(user.folder / version), "t", prompt=version)
+    with pytest.raises(BadInput, match=r"two versions.*task\.(path|mypy)="):
+        plan(*SIM, *overrides)
+
+
+def test_a_task_that_is_chosen_twice_alike_runs_once(plan):
+    assert plan(*SIM, "task=liveness,fix_bug").size == 6
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ("backend=openai", "backend.url=http://host${n}:8080/v1"),
+        ("parallel=${n}",),
+        ("parser=shim", "roles.shim.backend.url=host${n}"),
+        ("roles.judge=solver:${n}",),
+    ],
+)
+def test_a_sweep_through_an_interpolation_makes_arms(plan, overrides):
+    assert [arm.name for arm in plan(*SIM, "n=1,2", *overrides).arms] == ["n=1", "n=2"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("config", "client: {name: pi, version: 1.1}"),
+        ("config", "client: pi\nclient.version: 1.1"),
+        ("config", "defaults: [{client: pi}]\nclient: {version: 1.1}"),
+        ("experiment/e", "arms: {a: {client: {name: pi, version: 1.1}}}"),
+        ("model/solver", "client: {name: pi, version: 1.1}"),
+    ],
+)
+@pytest.mark.parametrize("key", ["client", "client.name"])
+def test_options_beside_a_name_belong_to_that_name(plan, user, file, text, key):
+    user.write("conf/experiment/e.yaml", "repeats: 1")
+    user.write(f"conf/{file}.yaml", text)
+    typed = ("experiment=e", "backend=sim", "model=solver", "task=fix_bug")
+    pi, other = {"name": "pi", "version": "1.1"}, {"name": "opencode"}
+    assert [arm.settings.client for arm in plan(*typed, f"{key}=pi,opencode").arms] == [pi, other]
+    assert [arm.settings.client for arm in plan(*typed, f"{key}=opencode").arms] == [other]
+
+
+def test_a_url_stays_with_its_backend_and_an_option_without_a_name_is_for_all(plan, user):
+    text = "backend: {name: ollama, url: http://attic:1}\nclient: {profile: lean}"
+    user.write("conf/config.yaml", text)
+    [arm] = plan(*SIM, "backend=llama_server", "client=opencode").arms
+    assert arm.settings.backend == {"name": "llama_server"}
+    assert arm.settings.client == {"name": "opencode", "profile": "lean"}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "says"),
+    [
+        (("client=pi", "client.path=/x", "client.version=1"), "client.version has no effect"),
+        (("client=polyglot", "client.profile=shipped,lean"), "client.profile has no effect"),
+    ],
+)
+def test_an_option_that_a_client_would_ignore_is_refused(plan, overrides, says):
+    with pytest.raises(BadInput, match=says):
+        plan(*SIM, *overrides)
+
+
+def test_an_own_build_replaces_the_version_in_a_file(plan):
+    arm = plan("experiment=bakeoff", "client.path=/x").arms[0]
+    assert arm.settings.client == {"name": "pi", "path": "/x", "profile": "lean"}
+
+
+def test_best_of_needs_a_visible_check(plan, user):
+    blind, direct = tiny.task(user, yaml="kind: prompt"), (*SIM, "client=direct", "best_of=1,5")
+    with pytest.raises(BadInput, match="best_of has no effect"):
+        plan(*direct, blind)
+    [notice] = plan(*direct, f"{blind},parse_size").notices
+    assert "best_of" in notice and "touch" in notice
+
+
+def test_the_plan_counts_in_the_singular(user):
+    assert user("run", *SIM, "--plan").stdout.endswith("1 arm, 1 task, 1 cell\n")

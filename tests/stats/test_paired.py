@@ -104,14 +104,14 @@ def test_intervals_cover_and_false_wins_are_rare(bench, tasks, repeats, gain):
 @pytest.mark.parametrize("tasks", range(1, 9))
 def test_the_plan_warns_exactly_when_a_clean_sweep_would_tie(bench, tasks):
     tied = bench.compare(once(tasks, 0), once(0, tasks))["outcome"] == "tie"
-    assert bool(power.warning(tasks, 1, 2, None)) == tied
+    assert bool(power.warning(tasks, 1, 2, None, 0)) == tied
 
 
 def test_the_warning_knows_of_corrections_repeats_and_single_arms():
     three = Protocol(
         subject="a", baseline="b", comparisons=(Comparison("c", "b"), Comparison("d", "b"))
     )
-    assert "at least 7 tasks" in power.warning(6, 1, 4, three)
-    assert "only these very tasks" in power.warning(3, 5, 2, None)
-    assert power.warning(3, 5, 2, Protocol(scope="these_tasks")) is None
-    assert power.warning(1, 1, 1, None) is None
+    assert "at least 7 tasks" in power.warning(6, 1, 4, three, 3)
+    assert "only these very tasks" in power.warning(3, 5, 2, None, 0)
+    assert power.warning(3, 5, 2, Protocol(scope="these_tasks"), 0) is None
+    assert power.warning(1, 1, 1, None, 0) is None

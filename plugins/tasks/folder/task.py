@@ -62,6 +62,10 @@ class FolderTask(Task):
         jail = (limits, spec.requires, spec.mounts, spec.env)
         return _hash(self.prompt, self._starting_digest, jail, visible)
 
+    @property
+    def has_visible_check(self) -> bool:
+        return (self.visible.folder / "run.sh").exists()
+
     def solution(self) -> Solution | None:
         folder = self.folder / "solution"
         return self._read_solution(folder) if folder.is_dir() else None

@@ -107,7 +107,7 @@ class PromptTrial(FolderTrial):
         trees.vacate(self.workspace, answer).write_bytes(self._code.text.encode(errors="replace"))
 
     async def accepts(self, reply: str) -> bool:
-        if not (self.task.visible.folder / "run.sh").exists():
+        if not self.task.has_visible_check:
             return True
         # In a workspace of its own, so that one sample leaves nothing to the next, or the oracle.
         async with self.task.rehearsal(self.stage) as trial:
