@@ -106,7 +106,7 @@ def test_nothing_that_it_names_runs_until_it_is_trusted(origin, user, monkeypatc
     ran = user.folder / "ran"
     program = user.write("program", f"#!/bin/sh\ntouch {ran}\n")
     program.chmod(0o755)
-    tiny.task(user)
+    shutil.copytree(origin.folder / "battery", user.folder / "battery", symlinks=True)
 
     def arm(holder):
         holder["settings"]["client"] = {"name": "pi", "path": str(program)}
