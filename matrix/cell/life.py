@@ -17,9 +17,9 @@ from matrix.cell.pulse import has_hung
 from matrix.cell.scene import LiveScene
 from matrix.cell.seat import Seat, StartAgain
 from matrix.cell.vram import VramWatch
-from matrix.evidence.changes import remove_tree
 from matrix.evidence.journal import Journal
 from matrix.evidence.sweep import Sweep
+from matrix.evidence.trees import remove_tree
 from matrix.types.customer import CustomerFault
 from matrix.types.record import Attempt, Exchange, ModelFacts
 from matrix.types.task import Stage

@@ -19,7 +19,6 @@ import msgspec
 from msgspec import Struct
 
 from matrix.evidence import diff, lines, trees
-from matrix.evidence.trees import remove_tree as remove_tree
 
 CHANGES, DIFF, FILES, ORACLE_LOG = "changes.jsonl", "changes.diff", "files.txt", "oracle.log"
 

@@ -8,6 +8,7 @@ import stat
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import msgspec
@@ -18,12 +19,12 @@ from matrix.evidence import journal, trees
 from matrix.evidence.sweep import Sweep, Versioned, read_attempt
 from matrix.plan.settings import folder_name
 from matrix.text import printable
-from matrix.types.record import FORMAT
+from matrix.types.record import FORMAT, Status
 
 log = logging.getLogger(__name__)
 
 INDEX = "index.json"
-ATTEMPT = r"[0-9a-f]{16}\.[1-9]\d{0,8}\.(passed|failed|invalid|disqualified)"
+ATTEMPT = rf"[0-9a-f]{{16}}\.[1-9]\d{{0,8}}\.({'|'.join(get_args(Status))})"
 DIGEST = r"[^./][^/]*"
 LAYOUT = re.compile(
     rf"manifest\.json|ledger\.jsonl|regraded/{ATTEMPT}\.log|(cells/{ATTEMPT}|tasks/{DIGEST})/.*",

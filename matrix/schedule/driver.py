@@ -5,20 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
-from matrix import database, registry
-from matrix.evidence.changes import remove_tree
+from matrix import database
 from matrix.evidence.ledger import Skipped, skips
 from matrix.evidence.manifest import Cell, Manifest
 from matrix.evidence.sweep import Sweep
-from matrix.locks import holding
+from matrix.evidence.trees import remove_tree
 from matrix.measure.rows import Rows
-from matrix.plan.settings import servers
 from matrix.schedule import pool
 from matrix.schedule.batch import by_model
 from matrix.schedule.cluster.nodes import Nodes
 from matrix.schedule.policy import Policy
 from matrix.schedule.progress import Progress
-from matrix.schedule.worker import Site
+from matrix.schedule.site import addresses, occupy
 from matrix.types.record import SCORED
 from matrix.types.task import Task
 
@@ -40,18 +38,19 @@ async def drive(
     nodes: Nodes | None = None,
 ) -> None:
     """Here, or on a cluster's nodes, each of which then locks its own servers."""
+    progress = Progress(manifest, cells)
+
+    def report(cell: Cell, rows: Rows, last: bool) -> None:
+        database.spool(sweep.folder.parent, rows)
+        progress.finished(cell, rows, last)
+
     async with AsyncExitStack() as stack:
-        for address in [] if nodes else addresses(manifest, cells):
-            await stack.enter_async_context(holding(address, f"the sweep {sweep.folder}"))
-        progress = stack.enter_context(Progress(manifest, cells))
-
-        def report(cell: Cell, rows: Rows, last: bool) -> None:
-            database.spool(sweep.folder.parent, rows)
-            progress.finished(cell, rows, last)
-
-        kept = {name: sweep.keep(task) for name, task in tasks.items()}
-        site = Site(sweep, kept, stack.enter_context(_tidy(sweep, manifest)), report)
-        stack.push_async_callback(site.residents.unload)
+        scratch = stack.enter_context(_tidy(sweep, manifest))
+        locks, holder = [] if nodes else addresses(manifest, cells), f"the sweep {sweep.folder}"
+        site = await stack.enter_async_context(
+            occupy(sweep, tasks, scratch, report, locks=locks, holder=holder)
+        )
+        stack.enter_context(progress)
         while cells:
             standing = sweep.standing()
             decision = policy(manifest, cells, {id: one.status for id, one in standing.items()})
@@ -69,19 +68,6 @@ def _stuck(sweep: Sweep, cells: Sequence[Cell], tried: Mapping[str, int]) -> set
     """The arms whose model or server gave out. The others go on without them."""
     now = {one.cell: one.number for one in sweep.stored()}
     return {cell.arm for cell in cells if now.get(cell.id) == tried.get(cell.id)}
-
-
-def addresses(manifest: Manifest, cells: list[Cell]) -> list[str]:
-    """In one order for everybody, so that two sweeps never wait for each other."""
-    busy = {cell.arm for cell in cells}
-    arms = [arm.settings for arm in manifest.arms if arm.id in busy]
-    roles = [role for settings in arms for role in settings.live_roles.values()]
-    found = {
-        registry.backends.build(server).address(role.model)
-        for role in roles
-        for server in servers(role.backend)
-    }
-    return sorted(filter(None, found))
 
 
 @contextmanager

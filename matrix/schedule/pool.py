@@ -9,7 +9,8 @@ from itertools import groupby
 
 from matrix.plan.settings import servers
 from matrix.schedule.batch import Batch
-from matrix.schedule.worker import GivenUp, Queue, Site, Worker
+from matrix.schedule.site import Site
+from matrix.schedule.worker import GivenUp, Queue, Worker
 from matrix.types.plugin import Choice
 
 log = logging.getLogger(__name__)

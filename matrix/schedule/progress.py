@@ -32,11 +32,11 @@ class Progress:
         self._tally: dict[str, Counter[str]] = defaultdict(Counter)
         self._said: set[tuple[str, str | None]] = set()
         self._done, self._total = 0, len(cells)
-        self._started = monotonic()
         self._live = sys.stderr.isatty()
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
+        self._started = monotonic()
         if self._live:
             from rich.console import Console
             from rich.live import Live

@@ -2,30 +2,25 @@
 
 import asyncio
 import logging
-import os
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from matrix.cell.job import Job, Rig
 from matrix.cell.life import live
 from matrix.cell.seat import Seat
+from matrix.cores import usable_cores
 from matrix.errors import BadInput
 from matrix.evidence.manifest import Cell
-from matrix.evidence.sweep import Sweep
 from matrix.gateway.upstream import BACK_OFF
 from matrix.measure.attempt import measure
-from matrix.measure.rows import Rows
 from matrix.schedule.batch import Batch
-from matrix.schedule.residents import Residents
 from matrix.schedule.rigging import Rigging
+from matrix.schedule.site import Site
 from matrix.types.backend import Model
 from matrix.types.chat import Refusal
 from matrix.types.plugin import Choice
 from matrix.types.record import Attempt, Exchange
-from matrix.types.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -40,17 +35,6 @@ class GivenUp(Exception):
     def __init__(self, why: str, *, down: bool = False) -> None:
         super().__init__(why)
         self.down = down
-
-
-@dataclass(frozen=True)
-class Site:
-    """What the workers of one run share."""
-
-    sweep: Sweep
-    tasks: Mapping[str, Task]
-    scratch: Path
-    report: Callable[[Cell, Rows, bool], None]  # an attempt is complete; whether it is the last
-    residents: Residents = field(default_factory=Residents)  # unload them when the run is over
 
 
 @dataclass
@@ -72,7 +56,7 @@ class Worker:
         # Each grows by the server's slots, once the model is loaded.
         self._slots = asyncio.Semaphore(0)
         self._admission = asyncio.Semaphore(1)  # one client is started ahead
-        self._unfinished = asyncio.Semaphore(1 + (os.cpu_count() or 1))  # the rest are graded
+        self._unfinished = asyncio.Semaphore(1 + usable_cores())  # the rest are graded
 
     async def run(self) -> None:
         """Load, unless the model is still there, and drain the queue. Raises GivenUp."""

@@ -116,7 +116,7 @@ def test_locked_and_very_deep_trees_are_stored_and_removed(work, tmp_path):
     (work.space / "lib/deep").chmod(0)
     (work.space / "lib").chmod(0o500)
     work.store()
-    changes.remove_tree(work.space)
+    trees.remove_tree(work.space)
     assert not work.space.exists()
     assert kept.exists()
 

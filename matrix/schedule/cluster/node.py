@@ -7,7 +7,7 @@ import signal
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
@@ -22,15 +22,14 @@ from matrix.evidence.ledger import AnyEntry
 from matrix.evidence.manifest import Cell
 from matrix.evidence.sweep import Sweep
 from matrix.evidence.trees import remove_tree
-from matrix.locks import holding
 from matrix.measure.rows import Rows
 from matrix.plan import tasks
 from matrix.plan.tasks import Chosen
-from matrix.schedule import continuity, driver, pool, readiness
+from matrix.schedule import continuity, pool, readiness
 from matrix.schedule.batch import Batch
 from matrix.schedule.cluster.letters import Finished, Noted, Order, Ready, Refused, Said, pack
 from matrix.schedule.cluster.post import Mailbox
-from matrix.schedule.worker import Site
+from matrix.schedule.site import addresses, occupy
 
 
 @dataclass(frozen=True)
@@ -85,17 +84,16 @@ def _differences(order: Order, ready: Ready) -> Iterator[str]:
 
 
 async def _run(order: Order, batch: Batch, chosen: dict[str, Chosen], mailbox: Mailbox) -> None:
-    async with AsyncExitStack() as stack:
-        for address in driver.addresses(order.manifest, batch.cells):
-            await stack.enter_async_context(holding(address, f"a job of the sweep {order.sweep}"))
-        scratch = Path(mkdtemp(prefix="matrix-"))
-        stack.callback(remove_tree, scratch)
+    scratch = Path(mkdtemp(prefix="matrix-"))
+    try:
         sweep = Outpost(scratch / "sweep", mailbox)
         sweep.save(order.manifest)
-        kept = {name: one.task.keep(sweep.kept(one.task.digest)) for name, one in chosen.items()}
-        site = Site(sweep, kept, scratch, sweep.send)
-        stack.push_async_callback(site.residents.unload)
-        await pool.run([batch], site)
+        ready = {name: one.task for name, one in chosen.items()}
+        locks, holder = addresses(order.manifest, batch.cells), f"a job of the sweep {order.sweep}"
+        async with occupy(sweep, ready, scratch, sweep.send, locks=locks, holder=holder) as site:
+            await pool.run([batch], site)
+    finally:
+        remove_tree(scratch)
 
 
 def remaining(batch: Batch, receipts: list[str]) -> Batch:

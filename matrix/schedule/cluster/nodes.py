@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from secrets import token_hex
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -24,8 +25,9 @@ from matrix.schedule.batch import Batch
 from matrix.schedule.cluster import launch, letters
 from matrix.schedule.cluster.letters import Finished, Letter, Noted, Order, Ready, Refused, Said
 from matrix.schedule.cluster.post import POLL_S, Mailbox, Post, SharedFolder
-from matrix.schedule.worker import Site
+from matrix.schedule.site import Site
 from matrix.text import printable
+from matrix.types.record import Status
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ async def reach(
         left = SharedFolder(Mailbox(folder), Path())
         left.close()
         for letter in left.take():
-            file(letters.LETTER.decode(letter), sweep)
+            _store(letters.LETTER.decode(letter), sweep)
         remove_tree(folder)
     async with AsyncExitStack() as stack:
         yield Nodes(sweep, manifest, stack) if manifest.launcher and not local else None
@@ -87,9 +89,9 @@ class Nodes:
             if isinstance(letter, Refused):
                 log.error("%s", letter.why)
             elif not isinstance(letter, Finished):
-                file(letter, self._sweep)
+                _store(letter, self._sweep)
             # A node that was given up for lost may yet deliver what its successor has run too.
-            elif (id := letter.attempt.split(".")[0]) in waiting and file(letter, self._sweep):
+            elif (id := letter.attempt.split(".")[0]) in waiting and _store(letter, self._sweep):
                 folder = self._sweep.attempt_folder(letter.attempt)
                 rows = measure(folder.name, folder, read_attempt(folder), journal.read(folder))
                 site.report(waiting.pop(id) if letter.last else waiting[id], rows, letter.last)
@@ -118,7 +120,7 @@ class Nodes:
             async with at_once:
                 try:
                     status = await launch.launch(self._config, order, self._post)
-                except Exception as error:  # nor do the launchers'
+                except Exception as error:  # the launchers' errors share no base
                     return _gist(error)
                 return f"it ended with status {status}" if status else None
 
@@ -146,14 +148,14 @@ class Nodes:
         return f". Its log is under {logs}" if (logs := _jobs(self._sweep)).exists() else ""
 
 
-def file(letter: Letter, sweep: Sweep) -> bool:
-    """Put a node's evidence in its place, unless that is taken. Returns whether it was."""
+def _store(letter: Letter, sweep: Sweep) -> bool:
+    """Add a node's evidence to the sweep. True for an attempt that the sweep did not have yet."""
     if isinstance(letter, Noted):
         sweep.note(letter.entry)
     elif isinstance(letter, Finished):
         name = letter.attempt.rpartition(".")[0]
-        statuses = ("passed", "failed", "invalid", "disqualified")
-        if not any(sweep.attempt_folder(f"{name}.{status}").exists() for status in statuses):
+        folders = (sweep.attempt_folder(f"{name}.{status}") for status in get_args(Status))
+        if not any(map(Path.exists, folders)):
             remove_tree(staged := sweep.folder / "running" / name)
             letters.unpack(letter.files, staged)
             staged.rename(sweep.attempt_folder(letter.attempt))
