@@ -107,6 +107,7 @@ def test_nothing_that_it_names_runs_until_it_is_trusted(origin, user, monkeypatc
     program = user.write("program", f"#!/bin/sh\ntouch {ran}\n")
     program.chmod(0o755)
     shutil.copytree(origin.folder / "battery", user.folder / "battery", symlinks=True)
+    user.write("battery/touch/oracle/run.sh", "grep -q done done.txt\n")
 
     def arm(holder):
         holder["settings"]["client"] = {"name": "pi", "path": str(program)}

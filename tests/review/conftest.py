@@ -2,9 +2,8 @@ import asyncio
 
 import pytest
 
-from matrix import api, database
+from matrix import api, database, memo
 from matrix.evidence.sweep import Sweep
-from matrix.plan import tasks
 from matrix.review.regrade import regrade
 from matrix.schedule import start
 from tests import tiny
@@ -17,14 +16,14 @@ class Study:
         self.write, self.sweep = user.write, Sweep(user.folder / "results/s")
 
     def run(self, *overrides):
-        tasks.forget()
+        memo.forget()
         api.run("backend=sim", "client=loop", "model=solver", "task=touch", "sweep=s", *overrides)
 
     def resume(self):
         asyncio.run(start.resume(self.sweep, rerun=False))
 
     def regrade(self):
-        tasks.forget()
+        memo.forget()
         return asyncio.run(regrade(self.sweep, None))
 
     def rows(self, query):
@@ -37,4 +36,4 @@ def study(user, monkeypatch):
     monkeypatch.chdir(user.folder)
     tiny.task(user)
     yield Study(user)
-    tasks.forget()
+    memo.forget()

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from matrix import memo
 from matrix.evidence.ledger import Reviewed
 from matrix.gateway import upstream
-from matrix.plan import tasks
 from matrix.review import judge
 from matrix.types.chat import Reply
 from tests import tiny
@@ -54,7 +54,7 @@ def test_the_judge_reads_the_stored_prompts_and_one_bad_cell_stops_no_other(stud
     (study.sweep.attempt_folder(first.name) / "journal.jsonl").write_text("{\n")
     shutil.rmtree(user.folder / "battery/b")
     study.write("battery/c/prompt.md", "Something else.")
-    tasks.forget()
+    memo.forget()
 
     bench.answer, bench.asked = lambda _: OPINION, []
     asyncio.run(judge.review(study.sweep))

@@ -3,8 +3,7 @@ from contextlib import asynccontextmanager
 import pytest
 from matrix.plugins.backends.sim import Sim
 
-from matrix import api
-from matrix.plan import tasks
+from matrix import api, memo
 from tests import tiny
 
 
@@ -22,7 +21,7 @@ def test_a_model_is_unloaded_before_the_batch_of_one_that_has_a_role(user, monke
 
     monkeypatch.setattr(Sim, "load", watched)
     monkeypatch.chdir(user.folder)
-    tasks.forget()
+    memo.forget()
     api.run("backend=sim", "client=loop", "model=solver,greeter", tiny.task(user), *roles)
-    tasks.forget()
+    memo.forget()
     assert ("solver", 1) in events
