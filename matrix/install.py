@@ -26,6 +26,16 @@ log = logging.getLogger(__name__)
 VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]{0,63}")  # never a path or an address
 PROCESSORS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "arm64": "arm64"}
 SPARE_NODE = "22.24.0"
+NPM_QUIET = ("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
+ANSWER_S = 20
+UNREACHABLE = re.compile(
+    r"ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|ECONNREFUSED|ETIMEDOUT|ENOTCACHED"
+    r"|NewConnectionError|ConnectTimeoutError|ReadTimeoutError|ProxyError"
+)
+NO_REGISTRY = (
+    "the package registry cannot be reached. A first install needs the network; "
+    "without one, name a build of your own with client.path"
+)
 
 _may_download = ContextVar("may_download", default=True)
 
@@ -61,8 +71,9 @@ def npm_package(package: str, version: str, program: str | None = None) -> Insta
     def fetch(folder: Path) -> None:
         if not shutil.which("npm"):
             raise BadInput(f"installing {package} needs npm, which comes with Node.js")
-        quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
-        options = ["--ignore-scripts", "--fetch-retries=1", "--prefix", str(folder), *quiet]
+        # Offline, npm would wait and try again for each of hundreds of packages, for minutes.
+        network = "--fetch-retries=1" if _npm_answers() else "--offline"
+        options = ["--ignore-scripts", network, "--prefix", str(folder), *NPM_QUIET]
         _run(["npm", "install", *options, f"{package}@{version}"], f"{package} {version}")
 
     folder = _once(package, version, fetch)
@@ -86,7 +97,8 @@ def pip_package(package: str, version: str, program: str) -> Installed:
     def fetch(folder: Path) -> None:
         what = f"{package} {version}"
         _run([sys.executable, "-m", "venv", str(folder)], what)
-        _run([str(folder / "bin/python"), "-m", "pip", "install", f"{package}=={version}"], what)
+        pip = [str(folder / "bin/python"), "-m", "pip", "install"]
+        _run([*pip, "--retries=1", f"{package}=={version}"], what)
 
     # An environment is tied to the Python that made it.
     python = hashlib.sha256(f"{sys.base_prefix} {sys.version}".encode()).hexdigest()[:8]
@@ -108,6 +120,16 @@ def starter(installed: Installed, scene: Scene) -> list[str]:
         scene.jail.mount(python, str(python))
         return [f"{scene.installed}/bin/python", "-I", program]
     return [program]
+
+
+def _npm_answers() -> bool:
+    """A refusal is an answer too: not every mirror takes a ping."""
+    argv = ["npm", "ping", "--fetch-retries=0", *NPM_QUIET]
+    try:
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=ANSWER_S)
+    except subprocess.TimeoutExpired:
+        return False
+    return not UNREACHABLE.search(done.stderr.decode(errors="replace"))
 
 
 def _newer_node(least: str, what: str) -> Path | None:
@@ -167,5 +189,8 @@ def _run(argv: list[str], what: str) -> str:
     if done.returncode:
         lines = (done.stderr or done.stdout).strip().splitlines()
         errors = [line for line in lines if "error" in line.lower()] or lines
-        raise BadInput(f"cannot install {what}: {' '.join(errors[:2])[:400]}")
+        said = " ".join(errors[:2])[:400]
+        if sign := UNREACHABLE.search(done.stderr):
+            said = f"{NO_REGISTRY} ({sign[0]})"
+        raise BadInput(f"cannot install {what}: {said}")
     return done.stdout

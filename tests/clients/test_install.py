@@ -8,6 +8,10 @@ import pytest
 from matrix import BadInput, install, memo, own_build, registry
 
 NPM = """#!/bin/sh
+case "$*" in
+    ping*) eval "$PING"; exit;;
+    *--offline*) echo 'npm error code ENOTCACHED' >&2; exit 1;;
+esac
 echo "$*" >> "$0.log"
 while [ "$1" != --prefix ]; do shift; done
 root="$2/node_modules/agent"
@@ -44,6 +48,14 @@ def test_a_failed_install_says_why_and_leaves_nothing(npm_log, user):
     with pytest.raises(BadInput, match=r"agent 9\.9\.9: .*No matching version"):
         install.npm_package("agent", "9.9.9")
     assert not [path for path in user.folder.glob("cache/clients/*") if path.is_dir()]
+
+
+@pytest.mark.parametrize("ping", ["exec sleep 60", "echo EAI_AGAIN >&2"])
+def test_a_registry_out_of_reach_is_named_soon(npm_log, monkeypatch, ping):
+    monkeypatch.setenv("PING", ping)
+    monkeypatch.setattr(install, "ANSWER_S", 0.5)
+    with pytest.raises(BadInput, match=r"registry cannot be reached.*client\.path"):
+        install.npm_package("agent", "1")
 
 
 def test_too_old_a_node_is_named(npm_log):
