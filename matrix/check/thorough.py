@@ -1,11 +1,11 @@
 """Every probe of many tasks, a task per core, as rows of text."""
 
 import asyncio
-import os
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from matrix.cores import usable_cores
 from matrix.errors import BadInput
 from matrix.text import printable
 from matrix.types.sandbox import JailError, Sandbox
@@ -29,15 +29,17 @@ class Checked(Struct, frozen=True):
         return not self.error and all(probe.name != "solution" for probe in self.probes)
 
 
-async def check(tasks: Sequence[Task], sandbox: Sandbox) -> AsyncIterator[Checked]:
-    """In the order given."""
-    cores = asyncio.Semaphore(len(os.sched_getaffinity(0)))
+async def check(
+    tasks: Sequence[Task], sandbox: Sandbox, caps: Mapping[str, float]
+) -> AsyncIterator[Checked]:
+    """In the order given. `caps` beat each task's own limits."""
+    cores = asyncio.Semaphore(usable_cores())
 
     async def one(task: Task) -> Checked:
         async with cores:
             try:
                 await task.set_up(sandbox)
-                return Checked(task.name, await task.probe(sandbox, thorough=True))
+                return Checked(task.name, await task.within(caps).probe(sandbox, thorough=True))
             except (BadInput, JailError) as error:
                 return Checked(task.name, error=str(error))
 

@@ -15,7 +15,8 @@ def arguments(parser: ArgumentParser) -> None:
         "tasks",
         nargs="*",
         metavar="TASK",
-        help="a task, a suite, or an override such as task.path=DIR or sandbox=none; "
+        help="a task, a suite, or an override such as task.path=DIR, limits.oracle_s=600 or "
+        "sandbox=none; "
         "without any, the whole battery",
     )
 
@@ -23,19 +24,13 @@ def arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     import asyncio
 
-    from matrix import registry
-
-    chosen = [word.partition("=")[2] for word in args.tasks if word.startswith("sandbox=")]
-    tasks = _select([word for word in args.tasks if not word.startswith("sandbox=")])
-    sandbox = registry.sandboxes.build({"name": chosen[-1] if chosen else "bubblewrap"})
-    sandbox.check()
-    return asyncio.run(_check(tasks, sandbox))
+    return asyncio.run(_check(args.tasks))
 
 
 def _select(words: list[str]) -> list[Task]:
     from pathlib import PurePath
 
-    from matrix.plan.tasks import select
+    from matrix.plan.tasks import by_name, select
 
     overrides = [word for word in words if "=" in word]
     names = [name for word in words if "=" not in word for name in word.split(",") if name]
@@ -43,17 +38,37 @@ def _select(words: list[str]) -> list[Task]:
     picks = [f"task={PurePath(name).name}" for name in names]
     picks += [word for word in overrides if word.startswith("task=")]
     options = [word for word in overrides if not word.startswith("task=")]
-    found = [one.task for pick in picks or ["task=battery"] for one in select([pick, *options])]
-    return list({task.name: task for task in found}.values())
+    found = [one for pick in picks or ["task=battery"] for one in select([pick, *options])]
+    return [one.task for one in by_name(found).values()]
 
 
-async def _check(tasks: list[Task], sandbox: Sandbox) -> int:
+async def _jail(overrides: list[str]) -> tuple[Sandbox, dict[str, float]]:
+    """The sandbox and the limits that a run with these overrides would give its oracles."""
+    from matrix import registry
+    from matrix.check.vetting import CAPS
+    from matrix.errors import BadInput
+    from matrix.plan.arms import settings_for
+
+    usable = ("task", "sandbox", *(f"limits.{cap}" for cap in CAPS))
+    for key in (word.partition("=")[0].lstrip("+") for word in overrides):
+        if key not in usable and key.partition(".")[0] not in usable:
+            raise BadInput(f"{key} has no effect on a check, which takes {', '.join(usable)}")
+    first, *others = await settings_for(["model=any", *overrides])
+    if any((one.sandbox, one.limits) != (first.sandbox, first.limits) for one in others):
+        raise BadInput("a check takes one sandbox, and one value of each limit")
+    return registry.sandboxes.build(first.sandbox), first.limits
+
+
+async def _check(words: list[str]) -> int:
     from matrix.check import thorough
 
+    tasks = _select(words)
+    sandbox, caps = await _jail([word for word in words if "=" in word])
+    sandbox.check()
     width = max(len("task"), *(len(task.name) for task in tasks))
     probes, surprising = 0, []
     print(thorough.header(width))
-    async for checked in thorough.check(tasks, sandbox):
+    async for checked in thorough.check(tasks, sandbox, caps):
         print(*thorough.rows(checked, width), sep="\n", flush=True)
         probes += len(checked.probes)
         surprising += [checked.task] if checked.surprises else []

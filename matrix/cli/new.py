@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matrix.errors import BadInput, unknown
 from matrix.scaffold import KINDS
+from matrix.types.settings import JAIL
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def arguments(parser: ArgumentParser) -> None:
         metavar="CMD",
         help="instead of pytest: a shell command that leaves JUnit XML in $JUNIT_DIR",
     )
-    commit.add_argument("--sandbox", default="bubblewrap", help="where its tests are tried")
+    commit.add_argument("--sandbox", default=JAIL, help="where its tests are tried")
 
 
 def main(args: Namespace) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from matrix.conversation.trial import ConversationTrial
+from matrix.cores import usable_cores
 from matrix.types.conversation import Dialogue, Done, Moves, Said, World
 from matrix.types.record import Grade
 from matrix.types.sandbox import Sandbox
@@ -52,9 +52,9 @@ class Rehearsal:
 
 
 @asynccontextmanager
-async def _rehearsal(sandbox: Sandbox, *, reuse: bool) -> AsyncIterator[Rehearsal]:
+async def _rehearsal(sandbox: Sandbox, limits: Limits, *, reuse: bool) -> AsyncIterator[Rehearsal]:
     with tempfile.TemporaryDirectory(prefix="matrix-") as scratch:
-        stage = Stage(sandbox, Path(scratch), Path(scratch), "check", Limits())
+        stage = Stage(sandbox, Path(scratch), Path(scratch), "check", limits)
         rehearsal = Rehearsal(stage, reuse)
         try:
             yield rehearsal
@@ -64,7 +64,7 @@ async def _rehearsal(sandbox: Sandbox, *, reuse: bool) -> AsyncIterator[Rehearsa
 
 async def thorough(task: ConversationTask, sandbox: Sandbox) -> list[Probe]:
     """Each in a world of its own, as an episode is."""
-    async with _rehearsal(sandbox, reuse=False) as rehearsal:
+    async with _rehearsal(sandbox, Limits(**task.limits), reuse=False) as rehearsal:
         probes = [await _untouched(task, rehearsal)]
         for name in ("solution", "solution #2"):
             probes.append(await rehearsal.play(task, name, task.solution(), True))
@@ -88,14 +88,16 @@ class Survey:
             waiting = [one for one in reversed(self.tasks) if one.name not in self._found]
             try:
                 async with asyncio.TaskGroup() as group:
-                    for _ in range(min(os.cpu_count() or 1, len(waiting))):
-                        group.create_task(self._work(waiting, sandbox))
+                    for _ in range(min(usable_cores(), len(waiting))):
+                        group.create_task(self._work(waiting, sandbox, Limits(**task.limits)))
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
         return self._found[task.name]
 
-    async def _work(self, waiting: list[ConversationTask], sandbox: Sandbox) -> None:
-        async with _rehearsal(sandbox, reuse=True) as rehearsal:
+    async def _work(
+        self, waiting: list[ConversationTask], sandbox: Sandbox, limits: Limits
+    ) -> None:
+        async with _rehearsal(sandbox, limits, reuse=True) as rehearsal:
             while waiting:
                 task = waiting.pop()
                 solved = await rehearsal.play(task, "solution", task.solution(), True)

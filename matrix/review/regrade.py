@@ -1,7 +1,6 @@
 """Grades a sweep's stored workspaces and answers with today's oracles."""
 
 import asyncio
-import os
 import shlex
 import shutil
 import tempfile
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 
 from matrix import registry
 from matrix.check.vetting import vet
+from matrix.cores import usable_cores
 from matrix.errors import BadInput
 from matrix.evidence import changes, trees
 from matrix.evidence.ledger import Regraded, can_amend
@@ -24,9 +24,8 @@ from matrix.measure import amendments
 from matrix.plan import tasks
 from matrix.types.record import TaskFacts
 from matrix.types.sandbox import JailError, Sandbox
+from matrix.types.settings import JAIL
 from matrix.types.task import Stage, Task
-
-JAIL = {"name": "bubblewrap"}
 
 
 @dataclass
@@ -48,12 +47,13 @@ async def regrade(sweep: Sweep, sandbox: str | None) -> Outcome:
         for name, attempts in by_task.items():
             try:
                 task = tasks.reload(name, manifest.tasks[name])
-                await vet(task, attempts[0][1])  # a broken oracle must not overturn good grades
+                # A broken oracle must not overturn good grades.
+                await vet(task, attempts[0][1], manifest.arms)
             except BadInput as error:
                 grader.outcome.problems[str(error)] += len(attempts)
                 continue
             task, waiting = sweep.keep(task), iter(attempts)
-            await asyncio.gather(*(grader.drain(task, waiting) for _ in range(os.cpu_count() or 1)))
+            await asyncio.gather(*(grader.drain(task, waiting) for _ in range(usable_cores())))
         return grader.outcome
 
 
@@ -61,7 +61,7 @@ def _sandbox(arm: Arm, typed: str | None) -> Sandbox:
     """Evidence may come from elsewhere, so it cannot ask for its code to be run unconfined."""
     sandbox = registry.sandboxes.build({"name": typed} if typed else arm.settings.sandbox)
     if not (typed or sandbox.confines):
-        sandbox = registry.sandboxes.build(JAIL)
+        sandbox = registry.sandboxes.build({"name": JAIL})
     sandbox.check()
     return sandbox
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import msgspec
 
 from matrix import registry
 from matrix.check import vet
+from matrix.cores import usable_cores
 from matrix.errors import BadInput
 from matrix.evidence.ledger import Began
 from matrix.evidence.manifest import Arm, PlannedTask
@@ -88,11 +88,11 @@ async def check_tasks(chosen: Mapping[str, Chosen], arms: Sequence[Arm]) -> dict
     """Test each oracle, once per content hash, in a jail if any arm has one."""
     sandboxes = (registry.sandboxes.build(arm.settings.sandbox) for arm in arms)
     sandbox = max(sandboxes, key=lambda one: one.confines)
-    cores = asyncio.Semaphore(os.cpu_count() or 1)
+    cores = asyncio.Semaphore(usable_cores())
 
     async def check(one: Chosen) -> PlannedTask:
         async with cores:
-            found = await vet(one.task, sandbox)
+            found = await vet(one.task, sandbox, arms)
         facts = one.task.facts()
         return PlannedTask(facts, one.source, found.proven, found.null_passed, found.null_score)
 

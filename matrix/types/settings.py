@@ -7,6 +7,8 @@ from msgspec import Meta, Struct, field
 from matrix.types.chat import Decoding
 from matrix.types.plugin import Choice
 
+JAIL = "bubblewrap"  # the sandbox where no config says otherwise
+
 Count = Annotated[int, Meta(ge=1)]
 RoleName = Literal["agent", "shim", "customer", "judge"]
 
@@ -51,7 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     nudges: Annotated[int, Meta(ge=0)] = 0
     best_of: Count = 1
     parallel: Count = 1
-    sandbox: Choice = field(default_factory=lambda: {"name": "bubblewrap"})
+    sandbox: Choice = field(default_factory=lambda: {"name": JAIL})
 
     @property
     def agent(self) -> Role:

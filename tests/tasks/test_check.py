@@ -90,3 +90,22 @@ def test_a_task_with_no_solution_is_unproven_and_checked_once(bench):
     task.probe = None
     assert vetted(bench, task) == Vetting(False, False, 0)
     assert "unproven" in bench.user("check", "small").stdout
+
+
+SLOW = {
+    "task.yaml": "limits: {oracle_s: 0.05}",
+    "oracle/run.sh": "test -e out.txt && sleep 0.2",
+}
+
+
+def test_a_run_tests_the_oracle_within_its_own_limits(bench):
+    bench.write(SLOW)
+    run = ("run", "backend=sim", "model=solver", "client=loop", "task=small")
+    assert "1/1" in bench.user(*run, "limits.oracle_s=30").stdout
+    assert "limits.oracle_s" in bench.user(*run, expect=2).stderr
+
+
+def test_a_check_takes_limits_and_refuses_keys_that_it_would_ignore(bench):
+    bench.write(SLOW)
+    assert "no surprises" in bench.user("check", "small", "limits.oracle_s=30").stdout
+    assert "no effect" in bench.user("check", "small", "client=pi", expect=2).stderr

@@ -2,20 +2,19 @@
 
 import hashlib
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 import msgspec
 
 from matrix import BadInput, Grade, Jail, Limits, Probe, Sandbox, Solution, Stage, Task, folders
-from matrix.evidence import changes, trees
+from matrix.evidence import changes
 from matrix.evidence.sweep import read_attempt
+from matrix.memo import per_run
 from matrix.text import read_text
 
-from . import files, solutions, start
+from . import files, probes, solutions, start
 from .oracle import Oracle
 from .spec import Spec
 from .start import Start
@@ -24,7 +23,6 @@ from .trial import FolderTrial, PromptTrial
 KIT = "_kit"
 FILES = ("task.yaml", "prompt.md", "setup.sh")
 FOLDERS = ("workspace", "oracle", "visible", "solution", "cheats")
-SOLUTION_RUNS = 3
 
 
 class FolderTask(Task):
@@ -115,54 +113,7 @@ class FolderTask(Task):
         return await trial.grade(talk.reply if talk else "", ())
 
     async def probe(self, sandbox: Sandbox, *, thorough: bool) -> list[Probe]:
-        stage = Stage(sandbox, Path(tempfile.gettempdir()), Path(), "check", Limits(**self.limits))
-
-        async def tried(name: str, solution: Solution, expected: bool | None) -> Probe:
-            async with self.rehearsal(stage) as trial:
-                reply = await trial.act_out(solution)
-                run = await (trial.run_blamed if solution == Solution() else trial.run)(reply)
-            said = (
-                f"[the script printed]\n{reply}\n[the oracle]\n"
-                if solution.script and reply
-                else ""
-            )
-            return Probe(name, expected, run.grade, said + run.log)
-
-        declared = self.spec.passes_untouched
-        probes = [await tried("untouched", Solution(), None if self.public else declared)]
-        if (solution := self.solution()) is not None:
-            for number in range(1, (SOLUTION_RUNS if thorough else 1) + 1):
-                name = "solution" if number == 1 else f"solution #{number}"
-                probes.append(await tried(name, solution, True))
-        if thorough:
-            for name, cheat in self.cheats().items():
-                probes.append(await tried(name, cheat, False))
-            # Where doing nothing passes, so may a cheat that does nothing of note.
-            expected = None if declared or probes[0].grade.passed else False
-            for name, cheat in self.generic_cheats().items():
-                probes.append(await tried(f"generic:{name}", cheat, expected))
-        return probes
-
-    @asynccontextmanager
-    async def rehearsal(self, like: Stage) -> AsyncIterator[FolderTrial]:
-        """A trial in a folder of its own, which leaves no evidence."""
-        scratch = Path(tempfile.mkdtemp(prefix="matrix-", dir=like.scratch))
-        try:
-            yield await self.prepare(Stage(like.sandbox, scratch, scratch, like.tag, like.limits))
-        finally:
-            trees.remove_tree(scratch)
-
-    async def own_fault(self, like: Stage) -> str | None:
-        """Why the oracle is broken here and now, whatever an agent does. None if it is not."""
-        solution = self.solution()
-        async with self.rehearsal(like) as trial:
-            run = await trial.run(await trial.act_out(solution or Solution()))
-        if solution is None:
-            return run.grade.error or run.shell_fault
-        if run.abnormal or run.grade.error:
-            last = run.shell_fault or run.log.strip().rpartition("\n")[2]
-            return f"the oracle also breaks on the task's own solution: {last}"
-        return None
+        return await probes.probe(self, sandbox, thorough=thorough)
 
     async def _starting_state(self, sandbox: Sandbox) -> Start:
         if self._start is None and (self.folder / "setup.sh").exists():
@@ -221,7 +172,7 @@ class PromptTask(FolderTask):
         return solutions.read(folder, self.spec.answer)
 
 
-@cache
+@per_run
 def _kit_digest(kit: Path) -> str:
     return files.digest(kit, without="README.md")
 

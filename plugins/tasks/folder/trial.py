@@ -13,7 +13,7 @@ from matrix.evidence import changes, trees
 from matrix.evidence.changes import Change
 from matrix.types.sandbox import JailError
 
-from . import code, solutions
+from . import code, probes, solutions
 from .oracle import Oracle, Run, cut_links
 from .start import Start
 
@@ -50,7 +50,7 @@ class FolderTrial(Trial):
     async def run_blamed(self, reply: str) -> Run:
         """Where the oracle ended abnormally, find out whether it does so without the agent."""
         run = await self.run(reply)
-        if run.abnormal and (fault := await self.task.own_fault(self.stage)):
+        if run.abnormal and (fault := await probes.own_fault(self.task, self.stage)):
             return replace(run, grade=Grade(False, error=fault))
         return run
 
@@ -110,7 +110,7 @@ class PromptTrial(FolderTrial):
         if not self.task.has_visible_check:
             return True
         # In a workspace of its own, so that one sample leaves nothing to the next, or the oracle.
-        async with self.task.rehearsal(self.stage) as trial:
+        async with probes.rehearsal(self.task, self.stage) as trial:
             trial.take(reply)
             return (await trial.consult(self.task.visible, reply, None)).grade.passed
 
