@@ -58,6 +58,7 @@ class LiveScene:
             exit_code=self._finished.exit_code if self._finished else None,
             stopped_by=self._stopped_by(turns),
             error=self._error(turns),
+            unreadable=bool(gateway.unreadable),
         )
 
     def model(self, role: RoleName = "agent") -> str:

@@ -52,6 +52,8 @@ async def _examine(overrides: list[str]) -> list[Finding]:
         found += _section("backends", [await survey.backend(one, "FAIL") for one in asked])
     elif "client" not in named:
         found += _section("backends", await survey.usual_backends())
+    if named & {"model", "roles", "experiment"}:
+        found += _section("models", await survey.models(arms))
     if "client" in named:
         for title, arm in {_title(arm): arm for arm in arms}.items():
             found += _section(title, await conformance.examine(arm))

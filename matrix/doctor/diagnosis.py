@@ -41,7 +41,7 @@ def _gateway(seen: Rehearsal) -> Finding:
     if episode.turns and not talk.error:
         counts = f"turns: {len(episode.turns)}, side requests: "
         return Finding("ok", "gateway", f"{counts}{len(episode.exchanges) - len(episode.turns)}")
-    if talk.error and talk.error.startswith("the gateway refused"):
+    if talk.error and talk.unreadable:
         return Finding("FAIL", "gateway", talk.error, "Give it scene.model() as the model's name.")
     if episode.exchanges:
         remedy = "If it offers the model no tools, set needs_tools = False; else mend purpose()."

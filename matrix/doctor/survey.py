@@ -19,6 +19,7 @@ from matrix.types.client import Client
 from matrix.types.plugin import Choice
 from matrix.types.settings import Settings
 
+ANY = "any"  # stands in for a model where none is named
 PATIENCE_S = 10
 SHOWN_MODELS = 20
 PROGRAMS: dict[str, tuple[str, str, State]] = {  # its Debian package, its use, and if it is missing
@@ -32,7 +33,7 @@ PROGRAMS: dict[str, tuple[str, str, State]] = {  # its Debian package, its use, 
 async def chosen(overrides: Sequence[str]) -> list[Settings]:
     """What a run with these overrides would use. No model need be named."""
     named = any(word.startswith(("model=", "experiment=")) for word in overrides)
-    return await settings_for(overrides if named else ["model=any", *overrides])
+    return await settings_for(overrides if named else [f"model={ANY}", *overrides])
 
 
 def machine() -> Iterator[Finding]:
@@ -102,6 +103,24 @@ async def backend(choice: Choice, if_down: State, name: str = "") -> Finding:
     more = f" and {len(models) - SHOWN_MODELS} more" if models[SHOWN_MODELS:] else ""
     listed = ", ".join(models[:SHOWN_MODELS]) + more
     return Finding("ok" if models else "note", name, f"{where}: {listed or 'it has no models yet'}")
+
+
+async def models(arms: Sequence[Settings]) -> list[Finding]:
+    """Whether each model of these arms is there, asked as a run would ask."""
+    roles = [role for arm in arms for role in (arm.agent, *arm.roles.values())]
+    asked = {(str(one), role.model): one for role in roles for one in servers(role.backend)}
+    named = [(choice, name) for (_, name), choice in asked.items() if name != ANY]
+    return list(await asyncio.gather(*(_model(choice, name) for choice, name in named)))
+
+
+async def _model(choice: Choice, name: str) -> Finding:
+    try:
+        await asyncio.wait_for(registry.backends.build(choice).identify(name), PATIENCE_S)
+    except TimeoutError:
+        return Finding("FAIL", name, f"{choice['name']} gave no answer in {PATIENCE_S} s")
+    except Exception as error:  # a plugin may raise anything
+        return Finding("FAIL", name, in_words(error))
+    return Finding("ok", name, f"on {choice['name']}")
 
 
 def in_words(error: Exception) -> str:

@@ -98,6 +98,7 @@ class Talk(Struct, frozen=True, omit_defaults=True):
     exit_code: int | None = None
     stopped_by: StoppedBy | None = None
     error: str | None = None  # the client could not do its work
+    unreadable: bool = False  # the gateway could not take its latest request
 
 
 class Attempt(Struct, frozen=True, kw_only=True):

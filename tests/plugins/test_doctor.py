@@ -74,3 +74,8 @@ def test_each_miss_has_its_remedy(user):
 
 def test_bad_input_is_not_a_diagnosis(user):
     assert "did you mean 'pi'" in user("doctor", "client=pii", expect=2).stderr
+
+
+def test_a_model_that_is_named_must_be_there(user):
+    found = rows(user("doctor", "backend=sim", "model=solver,nope", expect=1))
+    assert (found["solver"][0], found["nope"][0]) == ("ok", "FAIL")
