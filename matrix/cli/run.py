@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from typing import TYPE_CHECKING
 
 from matrix.text import printable
@@ -12,8 +12,19 @@ if TYPE_CHECKING:
     from matrix.plan.plan import Plan
 
 
+EXAMPLES = """\
+examples:
+  matrix run experiment=demo
+  matrix run model=qwen3-coder:30b,devstral client=pi,opencode task=liveness
+  matrix run backend=llama_server model=./m.gguf task=core repeats=3 context=65536
+  matrix run backend=openai backend.url=http://box:8000/v1 model=M decoding=greedy
+
+`matrix list` shows what there is to choose, and `--cfg job` the keys with their values."""
+
+
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    parser.epilog, parser.formatter_class = EXAMPLES, RawDescriptionHelpFormatter
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a setting, or an axis")
     parser.add_argument("-m", "--multirun", action="store_true", help="as in Hydra; not needed")
     parser.add_argument("--plan", action="store_true", help="print the arms and the cell count")
     parser.add_argument("--cfg", choices=["job"], help="print each arm's config")

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from matrix.gateway.upstream import Hear
 from matrix.parsing import shim
 from matrix.parsing.endings import ending
-from matrix.parsing.holdback import Holdback
 from matrix.types.chat import Delta, Message, Reply, Request
 
 NUDGE = "Go on: do now what you said you would do, with your tools."
@@ -31,6 +30,8 @@ class Repair(Rescue):
     def __init__(self, request: Request, hear: Hear | None) -> None:
         super().__init__(request, hear)
         self.hear = self._filter if hear else None
+        from matrix.parsing.holdback import Holdback  # its library is slow to import
+
         self._holdback = Holdback(request.tools)
         self._sent: list[str] = []
 

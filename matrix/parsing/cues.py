@@ -4,7 +4,6 @@ import re
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 Cue = re.Pattern[str]
 
@@ -24,7 +23,9 @@ FOREIGN = re.compile(
 )
 
 
-class Cues(NamedTuple):
+class Cues:
+    """One file's phrases. Each is compiled on first use, since a reply needs few of them."""
+
     promise: Cue  # announces an action
     idle: Cue  # at a promise's verb, makes it one of no action: "I'll leave it", "let me recap"
     someday: Cue  # anywhere in its sentence, makes a promise one for another time
@@ -52,6 +53,20 @@ class Cues(NamedTuple):
     outlook: Cue  # after a promise, still looks ahead
     rhetorical: Cue  # a question that the message itself answers
 
+    def __init__(self, name: str) -> None:
+        file = Path(__file__).with_name("phrases") / f"{name}.toml"
+        self._table = tomllib.loads(file.read_text("utf-8"))
+        self._start = "" if name == "cjk" else r"(?<![^\W_])(?=\S)"
+
+    def __getattr__(self, cue: str) -> Cue:
+        if cue not in Cues.__annotations__:
+            raise AttributeError(cue)
+        pattern = "|".join(self._table.get(cue, [])) or "(?!)"
+        for word, meaning in self._table.get("words", {}).items():
+            pattern = pattern.replace(f"{{{word}}}", meaning)
+        setattr(self, cue, compiled := re.compile(f"{self._start}(?:{pattern})"))
+        return compiled
+
 
 def cues_for(text: str) -> Cues:
     """Of the language that most of the text is in."""
@@ -63,15 +78,4 @@ def cues_for(text: str) -> Cues:
     return _load("latin" if len(FOREIGN.findall(text)) > english else "english")
 
 
-@cache
-def _load(name: str) -> Cues:
-    table = tomllib.loads((Path(__file__).with_name("phrases") / f"{name}.toml").read_text("utf-8"))
-    start = "" if name == "cjk" else r"(?<![^\W_])(?=\S)"
-
-    def compiled(phrases: list[str]) -> Cue:
-        pattern = "|".join(phrases) or "(?!)"
-        for word, meaning in table.get("words", {}).items():
-            pattern = pattern.replace(f"{{{word}}}", meaning)
-        return re.compile(f"{start}(?:{pattern})")
-
-    return Cues(*(compiled(table.get(field, [])) for field in Cues._fields))
+_load = cache(Cues)

@@ -88,6 +88,8 @@ async def _go_on(
         log.info("sweep %s: cells to run: %d", sweep.name, len(cells))
         ready = {name: one.task for name, one in chosen.items()}
         await driver.drive(sweep, manifest, cells, ready, stopping.policy(sweep, protocol), nodes)
+    else:
+        log.info("sweep %s: no cell is left to run", sweep.name)
     if any("judge" in arm.settings.roles for arm in manifest.arms):
         await judge.review(sweep)
 

@@ -1,5 +1,6 @@
 import pytest
 
+from matrix.parsing.cues import SCRIPTS, Cues
 from matrix.parsing.endings import claims_success, ending
 from tests.parsing.formats import cases
 
@@ -10,6 +11,12 @@ KNOWN_MISSES = {"finished.b30", "ending.r043"}
 def test_every_case_is_told_right():
     missed = {case["id"] for case in CASES if ending(case["text"]) != case["label"]}
     assert missed == KNOWN_MISSES
+
+
+@pytest.mark.parametrize("script", ["english", "latin", *SCRIPTS])
+def test_every_cue_compiles_and_needs_some_text(script):
+    cues = Cues(script)
+    assert [name for name in Cues.__annotations__ if getattr(cues, name).search("")] == []
 
 
 @pytest.mark.parametrize(
