@@ -63,12 +63,6 @@ def split_reasoning(text: str) -> tuple[str, str]:
     while opener := OPENING_THOUGHT.match(text, end):
         closer = CLOSERS[opener[1]].search(text, opener.end())
         end = closer.end() if closer else len(text)
-    if not end and (closer := THOUGHT_ENDS.search(text)) and not _is_code(text, closer.start()):
-        end = closer.end()
+    ends = (one.end() for one in THOUGHT_ENDS.finditer(text) if not is_quoted(text, one.start()))
+    end = end or next(ends, 0)
     return text[:end], text[end:]
-
-
-def _is_code(text: str, at: int) -> bool:
-    """Whether a marker is quoted, or stands in an indented line of a program."""
-    line = text[text.rfind("\n", 0, at) + 1 : at]
-    return is_quoted(text, at) or (line.startswith(("  ", "\t")) and not line.isspace())

@@ -32,6 +32,9 @@ FENCED = [
     "```\ndef double(n):\n    if n:\n        n *= 2\n    return n\n```\n"
     "It starts with a test:\n```\ndef double(n):\n    if n:\n```",
     f"```python\n{CODE}    # as after </think>\n```",
+    f"```python\n{CODE}```\nOr:\n```python\ndef double(n, factors=(2,)):\n```",
+    f"<think>hm</thinking>\n```python\n{CODE}```",
+    f"<thinking>hm</think>\n```python\n{CODE}```",
 ]
 BARE = [
     CODE,
@@ -43,6 +46,10 @@ BARE = [
     f"<think>Maybe\n```python\n{DRAFT}```\n</think>\n{CODE}",
     f"Let me think.\n{DRAFT}</think>\n\n{CODE}",
     f"[THINK]{DRAFT}[/THINK]{CODE}",
+    f"```python\n{DRAFT}```\n</thinking>\n{CODE}",
+    f"<THINK>\n```python\n{DRAFT}```\n</THINK>\n{CODE}",
+    f"I end with `</think>`.\n```python\n{DRAFT}```\n</think>\n{CODE}",
+    f"```python\n{DRAFT}```\n1. Plan\n   - mend it.</think>{CODE}",
     f"<seed:think>\n```python\n{DRAFT}```\n</seed:think>\n{CODE}",
     f'FENCE = """\n```python\nx\n```\n</think>\n"""\n{CODE}',
     f"# doubles\nTWO=2\n{CODE}\nI hope that helps!",
