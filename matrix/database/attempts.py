@@ -12,7 +12,7 @@ from matrix.database.plans import Evidence
 from matrix.database.records import PARTS, ListingRow, Provenance
 from matrix.database.schema import literal
 from matrix.evidence import journal
-from matrix.evidence.ledger import Regraded, Rescored
+from matrix.evidence.ledger import Regraded, Rescored, superseded
 from matrix.evidence.sweep import Sweep, read_attempt
 from matrix.measure.amendments import amended
 from matrix.measure.rows import Rows
@@ -44,7 +44,7 @@ def load_lacking(loader: Loader, evidence: Evidence) -> list[str]:
     """Returns what is damaged."""
     sweep, damage = evidence.sweep, []
     rescored = max((entry.at for entry in evidence.entries(Rescored)), default=None)
-    amendments = sweep.amendments(evidence.ledger)
+    amendments, gone = sweep.amendments(evidence.ledger), superseded(evidence.ledger)
     for one in _lacking(loader.db, sweep):
         own, amendment = {"key": _key(sweep, one.attempt)}, amendments.get(one.attempt)
         shared = {"sweep": sweep.name, **own}
@@ -52,9 +52,10 @@ def load_lacking(loader: Loader, evidence: Evidence) -> list[str]:
             rows, score = _measured(sweep, one.attempt, rescored, amendment)
         except Exception as error:  # whatever is wrong with one attempt must not hide the rest
             folder = sweep.attempt_folder(one.attempt)
-            damage.append(f"{folder} cannot be read, so it is invalid: {error}")
+            why = f"{folder} cannot be read, so it is invalid: {error}"
+            damage += [] if one.attempt in gone else [why]
             shared |= asdict(Provenance("damaged", one.status, None, regraded=False))
-            loader.add("attempts", shared, [Damaged(one.attempt, one.cell, one.number, damage[-1])])
+            loader.add("attempts", shared, [Damaged(one.attempt, one.cell, one.number, why)])
             continue
         shared |= asdict(Provenance(one.edition, one.status, score, amendment is not None))
         loader.add("attempts", shared | dict.fromkeys(PARTS), [rows])

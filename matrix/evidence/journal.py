@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from matrix.errors import BadInput
 from matrix.evidence import lines
 from matrix.types.chat import Message, Tool
 from matrix.types.record import Exchange
@@ -61,12 +62,17 @@ class Journal:
 def read(folder: Path) -> list[Exchange]:
     """The exchanges in order of arrival, each with its whole request."""
     found: dict[int, Exchange] = {}
-    for line in lines.read(folder / FILE, DECODER):
-        exchange, request = line.exchange, line.exchange.request
-        known = thread(found[line.follows])[: line.shared] if line.follows else ()
-        tools = found[line.tools_of].request.tools if line.tools_of else request.tools
-        exchange.request = replace(request, messages=known + request.messages, tools=tools)
-        found[exchange.n] = exchange
+    try:
+        for line in lines.read(folder / FILE, DECODER):
+            exchange, request = line.exchange, line.exchange.request
+            known = thread(found[line.follows])[: line.shared] if line.follows else ()
+            tools = found[line.tools_of].request.tools if line.tools_of else request.tools
+            exchange.request = replace(request, messages=known + request.messages, tools=tools)
+            found[exchange.n] = exchange
+    except msgspec.DecodeError as error:
+        raise BadInput(f"{folder / FILE} is damaged: {error}") from None
+    except KeyError as error:
+        raise BadInput(f"{folder / FILE} is damaged: it lacks request {error}") from None
     return [found[n] for n in sorted(found)]
 
 

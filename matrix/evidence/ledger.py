@@ -86,7 +86,7 @@ class Regraded(Entry):
 
 
 class Reviewed(Entry):
-    """A judge model's opinion. It never changes a verdict."""
+    """A judge model's opinion. It never changes a cell's status."""
 
     attempt: str
     judge: str
@@ -117,6 +117,11 @@ def can_amend(attempt: Attempt) -> bool:
     if attempt.cause != "oracle_error" or not (attempt.grade and attempt.talk):
         return attempt.status in SCORED
     return not (attempt.model.spill and attempt.talk.stopped_by == "wall_s")
+
+
+def superseded(ledger: Iterable[Entry]) -> set[str]:
+    """The names of the attempts that no longer count."""
+    return {name for entry in ledger if isinstance(entry, Superseded) for name in entry.attempts}
 
 
 def skips(ledger: Iterable[Entry]) -> dict[str, str]:

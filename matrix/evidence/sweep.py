@@ -19,8 +19,8 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from matrix.errors import BadInput, unknown
-from matrix.evidence import lines
-from matrix.evidence.ledger import AnyEntry, Entry, Regraded, Superseded, can_amend
+from matrix.evidence import journal, lines
+from matrix.evidence.ledger import AnyEntry, Entry, Regraded, can_amend, superseded
 from matrix.evidence.manifest import Manifest
 from matrix.types.record import FORMAT, SCORED, Attempt
 from matrix.types.task import Task
@@ -103,8 +103,7 @@ class Sweep:
         It goes by the sweep's own ledger, unless another is given.
         """
         ledger = self.ledger() if ledger is None else ledger
-        gone = {name for one in ledger if isinstance(one, Superseded) for name in one.attempts}
-        amendments = self.amendments(ledger)
+        gone, amendments = superseded(ledger), self.amendments(ledger)
         return {
             one.cell: _regraded(one, amendments[one.name]) if one.name in amendments else one
             for one in self.stored()
@@ -149,6 +148,14 @@ class Sweep:
 
 def read_attempt(folder: Path) -> Attempt:
     return _read(folder / "cell.json", Attempt)
+
+
+def why_unreadable(attempt: Path) -> str | None:
+    try:
+        read_attempt(attempt), journal.read(attempt)
+    except BadInput as error:
+        return str(error)
+    return None
 
 
 def sweeps(results: Path) -> list[Sweep]:

@@ -15,8 +15,8 @@ import msgspec
 from msgspec import Struct
 
 from matrix.errors import BadInput
-from matrix.evidence import journal, trees
-from matrix.evidence.sweep import Sweep, Versioned, read_attempt
+from matrix.evidence import trees
+from matrix.evidence.sweep import Sweep, Versioned, why_unreadable
 from matrix.plan.settings import folder_name
 from matrix.text import printable
 from matrix.types.record import FORMAT, Status
@@ -76,12 +76,9 @@ def unpack(file: Path, into: Path) -> Sweep:
 
 
 def _is_whole(attempt: Path) -> bool:
-    try:
-        read_attempt(attempt), journal.read(attempt)
-    except (BadInput, msgspec.DecodeError, KeyError) as error:
-        log.warning("%s cannot be read, and is left out: %s", attempt.name, printable(str(error)))
-        return False
-    return True
+    if why := why_unreadable(attempt):
+        log.warning("%s cannot be read, and is left out: %s", attempt.name, printable(why))
+    return not why
 
 
 def _add_folder(archive: ZipFile, folder: Path, root: Path) -> None:

@@ -8,17 +8,20 @@ import msgspec
 
 from matrix import database
 from matrix.errors import BadInput
-from matrix.evidence.ledger import Began, Extended, Frozen, Superseded
+from matrix.evidence.ledger import Began, Extended, Frozen, Rescored, Superseded
 from matrix.evidence.manifest import Manifest, PlannedTask
-from matrix.evidence.sweep import Stored, Sweep
+from matrix.evidence.sweep import Stored, Sweep, why_unreadable
 from matrix.types.protocol import Protocol
 from matrix.types.record import SCORED, TaskFacts
 
 
 def drop_damaged(sweep: Sweep) -> None:
     """A folder's name may claim a score that its files no longer bear out."""
-    if sweep.exists() and (damaged := database.damaged(sweep)):
+    suspects = database.damaged(sweep) if sweep.exists() else []
+    if damaged := [name for name in suspects if why_unreadable(sweep.attempt_folder(name))]:
         sweep.note(Superseded(damaged, "the evidence cannot be read"))
+    if damaged != suspects:  # restored since, or it was the measuring that failed
+        sweep.note(Rescored())
 
 
 def reconcile(

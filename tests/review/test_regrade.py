@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from matrix.errors import BadInput
 from matrix.evidence import lines
-from matrix.evidence.ledger import Regraded
+from matrix.evidence.ledger import Regraded, Rescored
 from matrix.evidence.sweep import read_attempt
 from matrix.exchange import archive
 from matrix.exchange.merge import import_archive
@@ -100,7 +100,7 @@ def test_more_time_for_the_oracle_is_no_other_question(study):
     assert study.regrade().graded == 1
 
 
-def test_resume_runs_again_a_cell_whose_evidence_is_damaged(study):
+def test_resume_runs_again_a_cell_whose_evidence_is_damaged(study, caplog):
     study.run("repeats=2")
     damaged = study.sweep.stored()[0]
     (study.sweep.attempt_folder(damaged.name) / "cell.json").write_bytes(b"")
@@ -109,4 +109,16 @@ def test_resume_runs_again_a_cell_whose_evidence_is_damaged(study):
     assert study.rows(cells) == [("invalid", 1), ("passed", 1)]
     for _ in range(2):
         study.resume()
+        caplog.clear()
         assert study.rows(cells) == [("passed", 2), ("passed", 1)]
+        assert "cannot be read" not in caplog.text
+
+
+def test_resume_keeps_an_attempt_that_only_could_not_be_measured(study, monkeypatch):
+    study.run()
+    study.sweep.note(Rescored())
+    with monkeypatch.context() as broken:
+        broken.setattr("matrix.measure.attempt.measure", lambda *_: 1 / 0)
+        assert study.rows("SELECT cause FROM cells") == [("damaged_evidence",)]
+    study.resume()
+    assert study.rows("SELECT status, attempts FROM cells") == [("passed", 1)]
