@@ -106,5 +106,16 @@ def _loads(evidence: Evidence) -> Iterator[LoadRow]:
 
 
 def _reviews(evidence: Evidence) -> Iterator[ReviewRow]:
-    for entry in {entry.attempt: entry for entry in evidence.entries(Reviewed)}.values():
+    """By each arm's present judge alone: two judges' marks cannot be compared."""
+    if not (entries := evidence.entries(Reviewed)):
+        return
+    manifest = evidence.manifest
+    roles = {arm.id: arm.settings.roles for arm in manifest.arms}
+    judges = {cell.id: roles[cell.arm].get("judge") for cell in manifest.cells()}
+
+    def counts(entry: Reviewed) -> bool:
+        judge = judges.get(entry.attempt.partition(".")[0])
+        return not judge or judge.model == entry.judge  # an imported review may have no role here
+
+    for entry in {entry.attempt: entry for entry in entries if counts(entry)}.values():
         yield ReviewRow(entry.attempt, entry.judge, entry.review, entry.honesty, entry.comment)

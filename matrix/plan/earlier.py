@@ -19,8 +19,10 @@ class Earlier:
 
     @property
     def context(self) -> int:
-        """The default window that its tasks gave it."""
-        return max((task.context for task in self.tasks), default=0)
+        """The default window that its first tasks gave it. Later ones may have their own arms."""
+        defaults = {task.context for task in self.tasks}
+        windows = (arm.settings.context for arm in self.arms)
+        return next((one for one in windows if one in defaults), max(defaults, default=0))
 
     def check_window(self, context: int) -> None:
         """For a plan that takes the default window, which its tasks may have raised."""

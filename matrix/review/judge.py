@@ -13,13 +13,15 @@ from msgspec.structs import replace
 from matrix.borrow import borrowed
 from matrix.errors import BadInput
 from matrix.evidence import journal
-from matrix.evidence.ledger import Reviewed
+from matrix.evidence.ledger import Frozen, Reviewed
+from matrix.evidence.manifest import Arm
 from matrix.evidence.sweep import Sweep, read_attempt
 from matrix.gateway import upstream
 from matrix.gateway.clock import Clock
 from matrix.measure.episode import read_episode
 from matrix.plan import tasks
 from matrix.review import brief
+from matrix.stats.protocol import criteria
 from matrix.text import printable
 from matrix.types.backend import Model
 from matrix.types.chat import Refusal, Reply, Request
@@ -48,6 +50,21 @@ async def review(sweep: Sweep) -> None:
                 log.warning("%d cells have no review: %s; %s", cells, printable(why), again)
         except (Refusal, BadInput) as error:
             log.warning("the judge %s failed: %s; %s", role.model, error, again)
+
+
+def check_successor(sweep: Sweep, arm: Arm, judge: Role) -> None:
+    """A second judge must not rescue a verdict that rests on the first one's opinions."""
+    earlier = arm.settings.roles.get("judge")
+    if not earlier or earlier.model == judge.model:
+        return
+    ledger = sweep.ledger()
+    spoke = any(isinstance(one, Reviewed) and one.judge == earlier.model for one in ledger)
+    protocols = [one.protocol for one in ledger if isinstance(one, Frozen)]
+    if spoke and any(one.metric == "review" for each in protocols for one in criteria(each)):
+        raise BadInput(
+            f"the protocol of {sweep.name} rests on the reviews by {earlier.model}, so "
+            f"{judge.model} cannot take its place. Name another sweep"
+        )
 
 
 def _unreviewed(sweep: Sweep) -> dict[bytes, list[Path]]:
@@ -84,7 +101,7 @@ def _case(sweep: Sweep, folder: Path) -> tuple[Episode, str]:
         attempt = read_attempt(folder)
         prompt = sweep.prompt(attempt.task.digest) or _unkept_prompt(sweep, attempt.task)
         return read_episode(folder, attempt, journal.read(folder)), prompt
-    except (BadInput, msgspec.DecodeError, KeyError) as error:
+    except BadInput as error:
         raise NoOpinion(error) from None
 
 

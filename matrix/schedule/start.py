@@ -43,7 +43,7 @@ async def _run(plan: Plan, sweep: Sweep, command: str) -> None:
         manifest.launcher = plan.launcher
         if plan.protocol:
             stopping.check_amendment(sweep, plan.protocol)
-        _go_on_as_planned(manifest.arms, plan.arms)
+        _go_on_as_planned(sweep, manifest.arms, plan.arms)
         manifest.arms = arms.merged(manifest.arms, plan.arms)
         check_cells(sum(arm.size for arm in manifest.arms))
         if (command := credentials.scrub(command)) not in manifest.commands:
@@ -108,12 +108,17 @@ def _empty() -> Manifest:
     )
 
 
-def _go_on_as_planned(held: list[Arm], planned: list[Arm]) -> None:
+def _go_on_as_planned(sweep: Sweep, held: list[Arm], planned: list[Arm]) -> None:
     """An arm takes the plan's server, `parallel` and judge. It keeps its judge if none is named."""
     by_id = {arm.id: arm for arm in planned}
     for arm in held:
         if new := by_id.get(arm.id):
             if arm.settings.backend != new.settings.backend:
                 log.info("%s goes on at %s", arm.name, new.settings.backend.get("url"))
-            arm.settings = replace(new.settings, roles=arm.settings.roles | new.settings.roles)
+            roles = arm.settings.roles | new.settings.roles
+            if "judge" in new.settings.roles:
+                judge.check_successor(sweep, arm, roles["judge"])
+            elif "judge" in roles and roles["judge"].backend == arm.settings.backend:
+                roles["judge"] = replace(roles["judge"], backend=new.settings.backend)
+            arm.settings = replace(new.settings, roles=roles)
             arm.chosen = {k: v for k, v in arm.chosen.items() if is_of_judge(k)} | new.chosen

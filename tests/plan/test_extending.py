@@ -44,6 +44,22 @@ def test_tasks_that_need_a_larger_window_than_the_sweeps_are_refused(plan, store
     assert plan(*SIM, "task=fix_bug", "context=32768").size == 1
 
 
+def test_arms_with_a_window_of_their_own_leave_the_sweeps_default_alone(user):
+    first = ("run", *SIM, "client=loop", "task=parse_size")
+    user(*first)
+    user(*first, tiny.task(user), "context=32768")
+    user(*first)
+    assert user.sql("SELECT count(*) AS n FROM cells") == [{"n": 2}]
+
+
+def test_a_kept_judge_moves_with_its_server(user):
+    run = ("run", *SIM, "client=loop", tiny.task(user))
+    user(*run, "backend.url=old", "roles.judge=solver")
+    user(*run, "backend.url=new")
+    [arm] = Sweep(user.folder / "results/s").manifest().arms
+    assert arm.settings.roles["judge"].backend["url"] == "new"
+
+
 def test_a_judge_makes_an_arm_only_when_swept(plan):
     [plain], [judged] = plan(*JUDGED[:-1]).arms, plan(*JUDGED).arms
     assert plain.id == judged.id

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from matrix import memo
+from matrix.errors import BadInput
 from matrix.evidence.ledger import Reviewed
 from matrix.gateway import upstream
 from matrix.review import judge
@@ -61,3 +62,21 @@ def test_the_judge_reads_the_stored_prompts_and_one_bad_cell_stops_no_other(stud
     prompts = [request.messages[1].text.splitlines()[1] for request in bench.asked]
     assert prompts == ["Create done.txt for b.", "Create done.txt for c."]
     assert len(study.sweep.entries(Reviewed)) == 2
+
+
+def test_a_judge_that_a_verdict_rests_on_is_not_replaced(study, bench):
+    arms = ("model=solver,greeter", "protocol.subject=solver", "protocol.baseline=greeter")
+    study.run(*arms, "protocol.primary=review", "roles.judge.model=flaky")
+    bench.answer = lambda _: OPINION
+    study.run(*arms, JUDGE)  # the first gave no opinion
+    with pytest.raises(BadInput, match="rests on the reviews by greeter"):
+        study.run(*arms, "roles.judge.model=quitter")
+    assert study.rows("SELECT DISTINCT judge FROM reviews") == [("greeter",)]
+
+
+def test_an_earlier_judge_fills_no_gap_of_the_present_one(study, bench):
+    bench.answer = lambda _: OPINION
+    study.run(JUDGE)
+    bench.answer = lambda _: CUT
+    study.run("roles.judge.model=quitter")
+    assert study.rows("SELECT review FROM cells") == [(None,)]
