@@ -28,11 +28,11 @@ class JailedShell:
             self._process = None
             await process.kill()
 
-    async def run(self, command: str) -> tuple[int, bytes]:
+    async def run(self, command: str, stdin: bytes = b"") -> tuple[int, bytes]:
         """The exit code and output. Each command has a subshell, so it leaves no state behind."""
         process = await self.start()
-        line = f"(eval {quote(command)}) </dev/null 2>&1; printf '{self._mark}%03d' $?\n"
-        process.stdin.write(line.encode(errors="surrogateescape"))
+        line = f"{_fed(command, len(stdin))} 2>&1; printf '{self._mark}%03d' $?\n"
+        process.stdin.write(line.encode(errors="surrogateescape") + stdin)
         output, mark = bytearray(), self._mark.encode()
         code, note = TIMED_OUT, f"stopped after {COMMAND_S} seconds"
         with suppress(TimeoutError):
@@ -48,3 +48,14 @@ class JailedShell:
             code, note = KILLED, f"the shell was killed{cap}"
         await self.close()
         return code, bytes(output) + f"\n[{note}]".encode()
+
+
+def _fed(command: str, size: int) -> str:
+    """The command, reading the bytes that follow its line. As a quoted word, 1 MB takes 10 s."""
+    subshell = f"(eval {quote(command)})"
+    if not size:
+        return f"{subshell} </dev/null"
+    # All of them must be taken, whatever fails, or the shell would run the rest.
+    return (
+        f"{{ head -c {size} || kill -9 $$; }} | ({subshell}; code=$?; cat >/dev/null; exit $code)"
+    )

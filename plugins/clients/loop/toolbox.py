@@ -52,7 +52,9 @@ class Write(Struct):
     async def do(self, shell: JailedShell) -> str:
         path = quote(self.path)
         folder = f'mkdir -p -- "$(dirname -- {path})"'
-        await _must(shell, f"{folder} && printf %s {quote(self.content)} > {path}")
+        await _must(
+            shell, f"{folder} && cat > {path}", self.content.encode(errors="surrogateescape")
+        )
         return f"Wrote {self.path}"
 
 
@@ -118,8 +120,8 @@ class Toolbox:
             return f"Error: {error}"
 
 
-async def _must(shell: JailedShell, command: str) -> bytes:
-    code, output = await shell.run(command)
+async def _must(shell: JailedShell, command: str, stdin: bytes = b"") -> bytes:
+    code, output = await shell.run(command, stdin)
     if code:
         raise ToolFailed(_shortened(output.decode(errors="replace")).strip())
     return output
