@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from msgspec import structs
@@ -64,15 +65,19 @@ def steps():
             yield name, lambda client=client: client().install()
 
 
+def succeeds(name, step):
+    try:
+        step()
+    except (Unavailable, BadInput) as error:
+        print(f"{name} is not available, so its tests will skip: {error}", file=sys.stderr)
+        return False
+    return True
+
+
 def main():
-    missing = False
-    for name, step in steps():
-        try:
-            step()
-        except (Unavailable, BadInput) as error:
-            print(f"{name} is not available, so its tests will skip: {error}", file=sys.stderr)
-            missing = True
-    return int(missing and bool(os.environ.get("CI")))
+    with ThreadPoolExecutor(3) as pool:  # most of the time goes to waiting for downloads
+        done = [pool.submit(succeeds, *step) for step in steps()]
+    return int(not all(one.result() for one in done) and bool(os.environ.get("CI")))
 
 
 if __name__ == "__main__":
