@@ -71,7 +71,8 @@ class LiveScene:
         self._gateway.stop(limit)
 
     async def run(self, launch: Launch) -> None:
-        from matrix.gateway.server import serve  # the built-in clients need no HTTP server
+        with self._gateway.clock.paused():
+            from matrix.gateway.server import serve  # the built-in clients need no HTTP server
 
         self._furnish(launch)
         process = await self.jail.start(launch.argv, gateway=True)

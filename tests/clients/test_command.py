@@ -74,3 +74,32 @@ def test_the_langgraph_agents_parallel_requests_are_each_recorded(play, needs, l
     assert sorted(draft.reply.text for draft in drafts) == sorted(script[:3])
     assert all(text in merge.request.messages[0].text for text in script[:3])
     assert merge.request.asked == {"temperature": 0.7}
+
+
+COMPACTOR = '''
+from matrix import Client, Message, Request, hookimpl
+
+
+class Compactor(Client):
+    """Takes a turn, and then asks for a summary of more than the window holds."""
+
+    name = "compactor"
+
+    async def talk(self, scene):
+        for text in ("Go.", "Sum up: " + "word " * 100_000):
+            await scene.ask(Request((Message("user", (text,)),)))
+
+    def purpose(self, request):
+        return "compaction" if request.messages[0].text.startswith("Sum up") else "turn"
+
+
+@hookimpl
+def register_clients():
+    return [Compactor]
+'''
+
+
+def test_a_last_compaction_that_overflows_is_the_cause(play, user):
+    user.write("plugins/compactor.py", COMPACTOR)
+    cell, _ = play("client=compactor")
+    assert (cell["stopped_by"], cell["cause"]) == ("overflow", "context_overflow")
