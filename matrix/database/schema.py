@@ -62,7 +62,7 @@ def _sql_type(shape: inspect.Type) -> str:
 
 def fill_cells(sweep: str, metrics: str = "") -> str:
     """The query for a sweep's rows of `store.cells`, with these further columns."""
-    query = (HERE / "cells.sql").read_text()
+    query = (HERE / "cells.sql").read_text("utf-8")
     return f"SELECT * EXCLUDE (metrics){metrics} FROM ({query}) WHERE sweep = {literal(sweep)}"
 
 
@@ -74,7 +74,7 @@ def _script() -> str:
         statements.append(f"CREATE TABLE store.{table} ({shape})")
     statements.append(f"CREATE TABLE store.cells AS {fill_cells('')}")
     views = [HERE / "views.sql", *sorted((HERE.parent / "stats").glob("*.sql"))]
-    return ";\n".join([*statements, *(file.read_text() for file in views)])
+    return ";\n".join([*statements, *(file.read_text("utf-8") for file in views)])
 
 
 @cache

@@ -41,8 +41,8 @@ def lent(jail: Jail, scratch: Path) -> Iterator[list[str]]:
     lending = scratch / "lent"
     (lending / "cache").mkdir(parents=True)
     inside = jail.mount(lending, "/lent", writable=True)
-    (lending / "pip.conf").write_text(_one_ini(pip))
-    (lending / "npmrc").write_text(npm)
+    (lending / "pip.conf").write_text(_one_ini(pip), "utf-8")
+    (lending / "npmrc").write_text(npm, "utf-8")
     env = {name: value for name, value in env.items() if name.lower() != "npm_config_userconfig"}
     where = {
         "PIP_CONFIG_FILE": f"{inside}/pip.conf",
@@ -53,7 +53,7 @@ def lent(jail: Jail, scratch: Path) -> Iterator[list[str]]:
     settings = jail.home.host / ".m2/settings.xml"
     if maven:
         settings.parent.mkdir()
-        settings.write_text(maven)
+        settings.write_text(maven, "utf-8")
     everything = "\n".join([pip, npm, maven, *(f"{name}={value}" for name, value in env.items())])
     yield [secret for found in SECRET.findall(everything) for secret in found if secret]
     settings.unlink(missing_ok=True)
