@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import io
 import os
 import shutil
 import stat
@@ -67,16 +68,21 @@ def copy(source: Path, target: Path, entries: Iterable[Entry] | None = None) -> 
     """Links stay links, times are kept, and everything is writable."""
     target.mkdir(parents=True, exist_ok=True)
     for entry in listing(source) if entries is None else entries:
-        old, new = source / entry.path, target / entry.path
         if entry.is_folder:
-            new.mkdir()
+            (target / entry.path).mkdir()
         elif entry.is_link:
-            new.symlink_to(old.readlink())
+            (target / entry.path).symlink_to((source / entry.path).readlink())
         elif entry.is_file:
-            shutil.copyfile(old, new)
-            os.utime(new, ns=(entry.status.st_atime_ns, entry.status.st_mtime_ns))
-            if entry.is_program:
-                new.chmod(0o755)
+            _copy_file(f"{source}/{entry.path}", f"{target}/{entry.path}", entry)
+
+
+def _copy_file(old: str, new: str, entry: Entry) -> None:
+    """`Path` and `shutil.copyfile` would double the time that a repository takes."""
+    with io.FileIO(old) as original, io.BufferedWriter(io.FileIO(new, "w")) as duplicate:
+        shutil.copyfileobj(original, duplicate)
+    os.utime(new, ns=(entry.status.st_atime_ns, entry.status.st_mtime_ns))
+    if entry.is_program:
+        Path(new).chmod(0o755)
 
 
 def publish(draft: Path, target: Path) -> None:
