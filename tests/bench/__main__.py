@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from tests.bench import clients, commands, gateway, rivals, scale
+from tests.bench import clients, commands, gateway, rivals, scale, workspaces
 
 BENCHMARKS = {
     "episodes": rivals.episodes,
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "rescore": scale.rescore,
     "memory": scale.memory,
     "evidence": scale.evidence_size,
+    "workspaces": workspaces.large_work,
     "commands": commands.every_other,
 }
 
