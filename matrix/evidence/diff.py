@@ -67,8 +67,9 @@ class Anchored(SequenceMatcher[str]):
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """The longest run of such lines that is in the same order on both sides."""
-    in_old, in_new = Counter(old), Counter(new)
-    places = {line: j for j, line in enumerate(new) if in_old[line] == in_new[line] == 1}
+    once = {line for line, times in Counter(old).items() if times == 1}
+    in_new = Counter(line for line in new if line in once)
+    places = {line: j for j, line in enumerate(new) if in_new.get(line) == 1}
     ends: list[tuple[int, int]] = []  # the best last pair for a run of each length
     before: dict[tuple[int, int], tuple[int, int] | None] = {}
     for pair in ((i, places[line]) for i, line in enumerate(old) if line in places):
