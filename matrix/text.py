@@ -52,6 +52,13 @@ def read_log(path: Path) -> str:
     return path.read_bytes().decode(errors="replace") if path.is_file() else ""
 
 
+def refuse_yml(path: Path) -> None:
+    """Hydra reads only `.yaml`. Settings in a file spelt otherwise must not pass unnoticed."""
+    found, wanted = path.with_suffix(".yml"), path.with_suffix(".yaml")
+    if found.is_file() and not wanted.exists():
+        raise BadInput(f"{found} would not be read; rename it to {wanted.name}")
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         data = yaml.load(read_text(path), SpellingLoader)
@@ -84,11 +91,16 @@ def _explained(error: msgspec.ValidationError, shape: object) -> str:
     """msgspec's words, with the choices that it leaves out."""
     field = re.search(r"Invalid enum value .* - at `\$\.(\w+)`", str(error))
     words = str(error).replace("`$.", "`").replace("enum value", "value")
+    words = words.removesuffix(" - at `$[0]`")
     if field and isinstance(shape, type):
         hint = get_type_hints(shape).get(field[1])
         choices = (one for arg in get_args(hint) for one in get_args(arg) or [arg])
         words += f". Choices: {', '.join(one for one in choices if isinstance(one, str))}"
     return words
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def printable(text: str) -> str:

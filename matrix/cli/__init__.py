@@ -54,6 +54,8 @@ def usage() -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name == "help":
+        name, *rest = [*rest, "--help"]
     if name in ("-h", "--help"):
         print(usage())
         return 0

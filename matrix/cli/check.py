@@ -5,6 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from matrix.text import plural
+
 if TYPE_CHECKING:
     from matrix.types.sandbox import Sandbox
     from matrix.types.task import Task
@@ -73,5 +75,5 @@ async def _check(words: list[str]) -> int:
         probes += len(checked.probes)
         surprising += [checked.task] if checked.surprises else []
     outcome = f"surprises in {', '.join(surprising)}" if surprising else "no surprises"
-    print(f"\n{len(tasks)} task{'s' * (len(tasks) != 1)}, {probes} probes: {outcome}")
+    print(f"\n{plural(len(tasks), 'task')}, {probes} probes: {outcome}")
     return 1 if surprising else 0

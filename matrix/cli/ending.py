@@ -6,13 +6,15 @@ import logging
 import shlex
 import signal
 from collections.abc import Coroutine
+from contextlib import suppress
 
 from matrix import database
 from matrix.cell.life import is_full_disk
 from matrix.database.formats import print_table
 from matrix.errors import BadInput
-from matrix.evidence.sweep import Sweep
-from matrix.text import printable
+from matrix.evidence.sweep import Sweep, sweeps
+from matrix.schedule.driver import pending
+from matrix.text import plural, printable
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +52,15 @@ def see_through(work: Coroutine[None, None, None], sweep: Sweep) -> int:
     return 1 if missing else 0
 
 
+def name_unfinished(besides: Sweep) -> None:
+    """The latest sweep need not be the one that was interrupted."""
+    for other in sweeps(besides.folder.parent):
+        with suppress(BadInput):  # a damaged one is named by whatever reads it
+            if other != besides and (left := pending(other, other.manifest())):
+                cells, name = plural(len(left), "cell"), shlex.quote(other.name)
+                log.warning("Another sweep has %s left: matrix resume %s", cells, printable(name))
+
+
 async def _until_signalled(work: Coroutine[None, None, None]) -> None:
     """A signal cancels the work, so that clients are ended and models unloaded."""
     task = asyncio.ensure_future(work)
@@ -73,7 +84,7 @@ def _summarise(sweep: Sweep) -> str:
     print_table(("arm", "passed", "rate", "95% interval", "score", "missing"), rows, table)
     print(table.getvalue(), end="")
     if skipped:
-        print(f"\nStopped early, with {skipped} cells skipped: {printable(why)}.")
+        print(f"\nStopped early, with {plural(skipped, 'cell')} skipped: {printable(why)}.")
         print("A stopped estimate is biased upward.")
     return _in_words([sum(arm[column] for arm in arms) for column in (-3, -2, -1)])
 

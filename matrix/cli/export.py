@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from matrix import folders
 from matrix.errors import BadInput, unknown
+from matrix.text import plural
 
 if TYPE_CHECKING:
     from matrix.evidence.sweep import Sweep
@@ -40,6 +41,8 @@ def main(args: Namespace) -> int:
     sweep = find(folders.results(), args.sweep)
     by_suffix = SUFFIXES.get(args.output.suffix.lower()) if args.output else None
     format = args.format or by_suffix or "zip"
+    if args.output and args.output.suffix[1:].isalpha() and not (by_suffix or args.format):
+        raise BadInput(f"{args.output} must end in one of {', '.join(SUFFIXES)}, or give --format")
     if by_suffix not in (None, format):
         raise BadInput(f"--format {format} does not write a {args.output.suffix} file")
     if args.view and format not in ("parquet", "csv"):
@@ -63,7 +66,7 @@ def _archive(sweep: Sweep, output: Path) -> str:
     from matrix.exchange import archive
 
     with _draft(output) as draft:
-        return f"{archive.write(sweep, draft)} finished attempts"
+        return plural(archive.write(sweep, draft), "finished attempt")
 
 
 def _tables(sweep: Sweep, output: Path, format: str, view: str | None, one_file: bool) -> str:
@@ -98,8 +101,8 @@ def _trajectories(sweep: Sweep, output: Path) -> str:
                 draft.write_bytes(msgspec.json.format(msgspec.json.encode(trajectory)) + b"\n")
             written += 1
     if written < len(rows):
-        log.warning("%d cells have no turn on record, and so no trajectory", len(rows) - written)
-    return f"{written} trajectories"
+        log.warning("left out, with no turn on record: %s", plural(len(rows) - written, "cell"))
+    return f"{written} {'trajectory' if written == 1 else 'trajectories'}"
 
 
 @contextmanager

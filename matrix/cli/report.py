@@ -11,6 +11,8 @@ from matrix.evidence.sweep import find
 
 log = logging.getLogger(__name__)
 
+NOT_TEXT = (".pdf", ".doc", ".docx", ".odt", ".xlsx", ".png", ".jpg", ".zip")
+
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("template", nargs="?", default="summary", metavar="TEMPLATE")
@@ -30,6 +32,8 @@ def main(args: Namespace) -> int:
     from matrix.stats.protocol import criterion
 
     results, output = folders.results(), args.output
+    if output and output.suffix.lower() in NOT_TEXT:
+        raise BadInput(f"a report is Markdown or HTML, so it cannot be a {output.suffix} file")
     *earlier, sweep = [find(results, name) for name in args.sweep or [None]]
     names = [*args.names, *(one.name for one in earlier)]
     metric = criterion(args.metric).metric if args.metric else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from matrix import folders
 from matrix.errors import BadInput
-from matrix.text import printable
+from matrix.text import plural, printable
 
 if TYPE_CHECKING:
     from matrix.evidence.sweep import Sweep
@@ -50,9 +50,11 @@ def main(args: Namespace) -> int:
     with database.connect(results) as db:
         failures = db.execute(FAILED_METRICS, [[sweep.name for sweep in chosen]]).fetchall()
     for sweep in chosen:
-        print(printable(f"{sweep.name}: {len(sweep.standing())} cells measured again"))
+        print(printable(f"{sweep.name}: {plural(len(sweep.standing()), 'cell')} measured again"))
     for name, cells, error in failures:
-        log.warning("%s", printable(f"the metric {name} is NULL in {cells} cells: {error}"))
+        log.warning(
+            "%s", printable(f"the metric {name} is NULL in {plural(cells, 'cell')}: {error}")
+        )
     return 0 if complete else 1
 
 
@@ -66,8 +68,9 @@ def _regrade(sweep: Sweep, sandbox: str | None) -> bool:
         log.warning("%s", refusal)
         return False
     outcome = asyncio.run(regrade(sweep, sandbox))
-    summary = f"{outcome.graded} cells graded again, {len(outcome.overturned)} verdicts changed"
+    graded, changed = plural(outcome.graded, "cell"), plural(len(outcome.overturned), "verdict")
+    summary = f"{graded} graded again, {changed} changed"
     print(printable("\n  ".join([f"{sweep.name}: {summary}", *sorted(outcome.overturned)[:50]])))
     for problem, cells in outcome.problems.items():
-        log.warning("%s", printable(f"{cells} cells keep their grade: {problem}"))
+        log.warning("%s", printable(f"{plural(cells, 'cell')} not graded again: {problem}"))
     return not outcome.problems

@@ -26,4 +26,7 @@ def main(args: Namespace) -> int:
     if args.trust:
         trust.grant(sweep, named=bool(args.sweep))
     work = start.resume(sweep, rerun=args.rerun_changed, local=args.local)
-    return ending.see_through(work, sweep)
+    status = ending.see_through(work, sweep)
+    if not args.sweep:
+        ending.name_unfinished(besides=sweep)
+    return status

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from typing import TYPE_CHECKING
 
-from matrix.text import printable
+from matrix.text import plural, printable
 from matrix.types.settings import Limits
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def print_plan(plan: "Plan") -> None:
     ]
     print_table(("arm", "backend", "model", "client", "tag", "tasks", "cells"), rows, sys.stdout)
     counts = {"arm": len(plan.arms), "task": len(plan.tasks), "cell": plan.size}
-    print("\n" + ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items()))
+    print("\n" + ", ".join(plural(n, noun) for noun, n in counts.items()))
 
 
 def print_config(plan: "Plan") -> None:

@@ -23,7 +23,7 @@ from matrix import folders
 from matrix.config.keys import GROUPS
 from matrix.errors import BadInput
 from matrix.memo import per_run
-from matrix.text import read_text, read_yaml
+from matrix.text import read_text, read_yaml, refuse_yml
 
 
 class TextSource(FileConfigSource):
@@ -65,8 +65,10 @@ def _lift_picks(content: dict[str, Any]) -> None:
 
 @per_run
 def options(group: str) -> list[str]:
-    files = (file for folder in folders.searched("conf") for file in folder.glob(f"{group}/*.yaml"))
-    return sorted({file.stem for file in files if file.is_file()})
+    files = [file for root in folders.searched("conf") for file in root.glob(f"{group}/*.y*ml")]
+    for file in files:
+        refuse_yml(file)
+    return sorted({file.stem for file in files if file.suffix == ".yaml" and file.is_file()})
 
 
 @per_run

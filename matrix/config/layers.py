@@ -8,6 +8,7 @@ from matrix import credentials, folders
 from matrix.config import crossing, files, keys, overrides
 from matrix.config.grid import Axis, Grid, Rank
 from matrix.errors import BadInput, unknown
+from matrix.text import refuse_yml
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def _typed(lines: Sequence[str]) -> Grid:
 
 def _from_files(experiment: str | None, typed: Grid) -> tuple[Grid, dict[str, Grid]]:
     trees = [(files.compose("config", (folders.built_in("conf"),)), Rank.BUILT_IN)]
-    if (own := folders.own("conf")) and (own / "config.yaml").exists():
+    if own := folders.own("conf"):
+        refuse_yml(own / "config.yaml")
+    if own and (own / "config.yaml").exists():
         rank = Rank.BUILT_IN if folders.in_checkout() else Rank.OWN_CONFIG
         trees.append((files.compose("config"), rank))
     if experiment:

@@ -49,6 +49,8 @@ def parse(line: str) -> tuple[str, list[Any]]:
         values = override.sweep_iterator() if override.is_sweep_override() else iter([value])
         found = list(islice(values, MAX_CELLS + 1))
     except HydraException:
+        if text.endswith(","):
+            raise BadInput(f"{key}= ends with a comma; put no space between its values") from None
         raise BadInput(
             f"cannot read the value of {key}. Hydra's grammar needs quotes around a word that has "
             f"brackets, commas or quotes in it: \"{key}='a(b)'\", or \"{key}=[a,'{{b}}']\""

@@ -13,6 +13,7 @@ from matrix.errors import BadInput
 from matrix.evidence.ledger import Extended, Frozen
 from matrix.evidence.manifest import Arm
 from matrix.stats.protocol import criteria, pairs
+from matrix.text import plural
 
 
 class Edition(NamedTuple):
@@ -57,7 +58,7 @@ def _rows(evidence: Evidence) -> list[tuple[ProtocolRow, list[Arm]]]:
     rows = [(_row(one, editions[max(0, n - 1)]), one.arms) for n, one in enumerate(editions)]
     if rows and (regraded := evidence.sweep.amendments(evidence.ledger)):
         (first, arms), at = rows[0], max(entry.at for entry in regraded.values())
-        change = f"{len(regraded)} cells were graded again"
+        change = f"{plural(len(regraded), 'cell')} graded again"
         rows.append((replace(first, at=at, changes=[change], regraded=True), arms))
     return rows
 
@@ -110,4 +111,4 @@ def _growth(old: Edition, new: Edition) -> Iterator[str]:
     now = {arm.id: arm.tasks for arm in new.arms}
     grown = (cap for cap in _caps(old.arms, new.arms) if cap.task in old.frozen.tasks)
     if cells := sum(now[cap.arm_id][cap.task] - cap.repeats for cap in grown):
-        yield f"repeats added: {cells} cells"
+        yield f"repeats added: {plural(cells, 'cell')}"

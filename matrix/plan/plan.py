@@ -18,7 +18,7 @@ from matrix.plan.earlier import Earlier
 from matrix.plan.settings import folder_name
 from matrix.plan.tasks import Chosen
 from matrix.stats.protocol import pairs, validate
-from matrix.text import typed
+from matrix.text import plural, typed
 from matrix.types.protocol import Protocol
 from matrix.types.settings import Count
 from matrix.types.task import Task
@@ -36,6 +36,7 @@ class Plan:
     protocol: Protocol | None
     launcher: dict[str, Any]
     notices: list[str]
+    held: Sequence[Arm]  # the arms that its sweep has already
 
     @property
     def size(self) -> int:
@@ -45,6 +46,8 @@ class Plan:
         """Log its notices, and in a preview also whether it is too small to show anything."""
         for notice in self.notices:
             log.warning("%s", notice)
+        if preview and self.held:
+            log.warning("%s", self._extension())
         # Too small a sweep that stops early would end after one block, and seem to find a tie.
         if preview or (self.protocol and self.protocol.stop_early):
             from matrix.plan import power
@@ -54,6 +57,14 @@ class Plan:
             size = (len(self.tasks), repeats, len(self.arms))
             if warning := power.warning(*size, self.protocol, declared):
                 log.warning("%s", warning)
+
+    def _extension(self) -> str:
+        whole = arms.merged(self.held, self.arms)
+        had, new = sum(arm.size for arm in self.held), len(whole) - len(self.held)
+        more = sum(arm.size for arm in whole) - had
+        added = f"{plural(new, 'arm')} and {plural(more, 'cell')}" if more else "nothing"
+        amends = ", which amends its protocol" if more and self.protocol else ""
+        return f"sweep {self.sweep} has {plural(had, 'cell')} already; this adds {added}{amends}."
 
 
 async def make(overrides: Sequence[str]) -> Plan:
@@ -93,6 +104,7 @@ async def make(overrides: Sequence[str]) -> Plan:
         protocol=typed(declared.protocol, Protocol, "protocol") if declared.protocol else None,
         launcher=launcher.chosen(declared.hydra),
         notices=sorted(notices),
+        held=before.arms,
     )
     check_cells(plan.size)
     if plan.protocol:

@@ -3,6 +3,7 @@
 from math import comb, floor, log2
 
 from matrix.database import schema
+from matrix.text import plural
 from matrix.types.protocol import Protocol
 
 ALPHA = 0.05
@@ -23,7 +24,7 @@ def warning(
     these_tasks = repeats > 1 and 2 / level < comb(2 * repeats, repeats) ** min(tasks, needed)
     if tasks >= needed or (these_tasks and protocol and protocol.scope == "these_tasks"):
         return None
-    size = f"{tasks} task{'s' * (tasks != 1)}"
+    size = plural(tasks, "task")
     corrected = f" after correcting for {comparisons} comparisons" if level < ALPHA else ""
     advice = f"that takes at least {needed} tasks{corrected}"
     if these_tasks:
@@ -40,6 +41,6 @@ def _sequential_warning(tasks: int, margin: float, comparisons: int) -> str | No
     if enough:
         return None
     return (
-        f"with {tasks} task{'s' * (tasks != 1)} no outcome could be significant under "
+        f"with {plural(tasks, 'task')} no outcome could be significant under "
         "protocol.stop_early, whose test needs more tasks than the usual one."
     )

@@ -68,10 +68,6 @@ def or_unknown(value: object) -> object:
     return "unknown" if value is None else value
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def assignments(settings: Mapping[str, object] | None, prefix: str = "") -> list[str]:
     """Nested settings as the overrides that set them."""
     found = []

@@ -22,6 +22,7 @@ from matrix.evidence.sweep import Sweep
 from matrix.measure.cause import MEANINGS
 from matrix.report import charts, figures, markdown, pairing
 from matrix.stats.protocol import criterion
+from matrix.text import plural
 from matrix.types.settings import Settings
 
 SUFFIXES = (".j2", ".jinja", ".jinja2", ".md")
@@ -38,7 +39,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "change": figures.change,
     "p_value": figures.p_value,
     "or_unknown": figures.or_unknown,
-    "plural": figures.plural,
+    "plural": plural,
     "assignments": figures.assignments,
     "quoted": shlex.quote,
     "command": lambda words: shlex.join(map(str, words)),
@@ -61,6 +62,8 @@ class Report:
     linked: dict[str, None] = field(default_factory=dict)  # cells whose story the page must hold
 
     def render(self, name: str) -> str:
+        if name not in known() and Sweep(self.sweep.folder.parent / name).exists():
+            raise BadInput(f"{name} is a sweep, not a report; type --sweep {shlex.quote(name)}")
         template = find(name)
         self._refuse_unused(template)
         if not ask(self.db, "FROM sweeps WHERE sweep = $s", {"s": self.sweep.name}).rows:
@@ -166,14 +169,18 @@ class Row(SimpleNamespace):
     """A query's row. Unlike a dict, it has no methods that could hide a column."""
 
 
-def find(name: str) -> Path:
-    """A template by name, the user's before ours, or by path."""
+def known() -> dict[str, Path]:
+    """The templates by name, the user's before ours."""
     files = [file for folder in reversed(folders.searched("reports")) for file in folder.iterdir()]
     # A report that was written to ./reports/summary.md must not hide the template of that name.
     files.sort(key=lambda file: file.suffix != ".md")
-    known = {file.name.partition(".")[0]: file for file in files if file.suffix in SUFFIXES}
-    if name in known:
-        return known[name]
+    return {file.name.partition(".")[0]: file for file in files if file.suffix in SUFFIXES}
+
+
+def find(name: str) -> Path:
+    """A template by name, or by path."""
+    if name in (templates := known()):
+        return templates[name]
     if Path(name).is_file():
         return Path(name).resolve()
-    raise unknown("report", name, known)
+    raise unknown("report", name, templates)

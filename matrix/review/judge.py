@@ -22,7 +22,7 @@ from matrix.measure.episode import read_episode
 from matrix.plan import tasks
 from matrix.review import brief
 from matrix.stats.protocol import criteria
-from matrix.text import printable
+from matrix.text import plural, printable
 from matrix.types.backend import Model
 from matrix.types.chat import Refusal, Reply, Request
 from matrix.types.episode import Episode
@@ -44,10 +44,10 @@ async def review(sweep: Sweep) -> None:
     again = f"matrix resume {shlex.quote(sweep.name)} tries again"
     for encoded, folders in _unreviewed(sweep).items():
         role = msgspec.json.decode(encoded, type=Role)
-        log.info("%s reviews %d cells", role.model, len(folders))
+        log.info("%s reviews %s", role.model, plural(len(folders), "cell"))
         try:
             for why, cells in (await _sit(role, folders, sweep)).items():
-                log.warning("%d cells have no review: %s; %s", cells, printable(why), again)
+                log.warning("no review of %s: %s; %s", plural(cells, "cell"), printable(why), again)
         except (Refusal, BadInput) as error:
             log.warning("the judge %s failed: %s; %s", role.model, error, again)
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -46,6 +47,8 @@ def write(name: str, repo: Path, revision: str, command: str | None, sandbox_nam
     sandbox.check()
     if _unfinished(folder, commit):
         log.info("%s is there already; trying its tests again", folder)
+        if command and shlex.quote(command) not in read_text(script := folder / "oracle/run.sh"):
+            log.warning("--test-command is not used: %s is kept, with its own command", script)
     else:
         with drafting(name) as draft, tempfile.TemporaryDirectory() as scratch:
             _lay_out(commit, command, draft, Path(scratch, "after"))
@@ -122,6 +125,10 @@ async def _list_tests(folder: Path, sandbox: Sandbox) -> Made:
     before = set(untouched.grade.tests)
     fixed = [test for test in passing if test not in before]
     kept = [test for test in passing if test in before]
+    if not solved.grade.tests:
+        raise BadInput(
+            f"no test passes after the commit, as no JUnit XML names any:\n{_ending(solved)}"
+        )
     if not passing:
         raise BadInput(f"no test passes after the commit:\n{_ending(solved)}")
     if not fixed:

@@ -11,6 +11,7 @@ from matrix.errors import BadInput
 from matrix.evidence.ledger import Began, Extended, Frozen, Rescored, Superseded
 from matrix.evidence.manifest import Manifest, PlannedTask
 from matrix.evidence.sweep import Stored, Sweep, why_unreadable
+from matrix.text import plural
 from matrix.types.protocol import Protocol
 from matrix.types.record import SCORED, TaskFacts
 
@@ -114,9 +115,10 @@ def _supersede(sweep: Sweep, stale: Mapping[str, str], *, rerun: bool) -> None:
     reasons = sorted({*stale.values()})
     reason = "; ".join(reasons[:4]) + (f"; and {len(reasons) - 4} more" if reasons[4:] else "")
     if not rerun:
+        name, cells = shlex.quote(sweep.name), plural(len(stale), "cell")
         raise BadInput(
-            f"{reason}. Old and new results must not be mixed.\nTo run those {len(stale)} cells "
-            f"again: matrix resume {shlex.quote(sweep.name)} --rerun-changed. "
-            "If only an oracle has changed, grade them again instead: matrix rescore --oracles"
+            f"{reason}. Old and new results must not be mixed.\n"
+            f"To run {cells} again: matrix resume {name} --rerun-changed\n"
+            f"If only an oracle has changed, this will do: matrix rescore --oracles --sweep {name}"
         )
     sweep.note(Superseded([one.name for one in sweep.stored() if one.cell in stale], reason))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 
 from matrix.evidence.manifest import Cell, Manifest
 from matrix.measure.rows import Rows
-from matrix.text import printable
+from matrix.text import plural, printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -75,7 +75,7 @@ class Progress:
     def skipped(self, cells: Sequence[Cell], reason: str) -> None:
         self._planned -= Counter(cell.arm for cell in cells)
         self._total -= len(cells)
-        log.info("%d cells skipped: %s", len(cells), reason)
+        log.info("%s skipped: %s", plural(len(cells), "cell"), reason)
 
     def _time_left(self) -> str:
         if not self._done:

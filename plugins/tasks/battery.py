@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from matrix import BadInput, Task, TaskSource, folders, unknown
 
-MARKS = ("task.yaml", "prompt.md")
+MARKS = ("task.yaml", "prompt.md", "oracle/run.sh")
 
 
 class Battery(TaskSource):

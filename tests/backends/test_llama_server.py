@@ -42,7 +42,7 @@ def test_a_single_server_answers_only_to_its_models_names(single, file):
     for name in ("puppet", "puppet.gguf", str(file)):
         assert asyncio.run(single.identify(name)) == gguf.digest(file)
     for server in (single, backend("openai", single.url)):
-        with pytest.raises(BadInput, match=r"did you mean 'puppet\.gguf'"):
+        with pytest.raises(BadInput, match=r"Choices: puppet\.gguf"):
             asyncio.run(server.identify("other"))
 
 

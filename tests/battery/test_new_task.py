@@ -107,6 +107,18 @@ def test_another_runner_by_its_junit_report(user, commit):
     user("check", "fix")
 
 
+def test_a_test_command_that_leaves_no_report_or_comes_too_late_is_named(user, commit):
+    commit({"value": "1"})
+    commit({"value": "2", "tests/all.sh": "true"})
+    first, again, other = (
+        new(user, "HEAD", "--test-command", command, expect=2).stderr
+        for command in ("sh tests/all.sh", "sh tests/all.sh", "sh tests/all.sh --junit")
+    )
+    assert "no JUnit XML" in first
+    assert "is not used" not in again
+    assert "--test-command is not used" in other
+
+
 def test_commits_that_make_no_task(user, commit):
     assert "--repo" in new(user, expect=2).stderr
     commit(BEFORE)

@@ -74,7 +74,7 @@ def test_show_tells_where_it_went_wrong_and_keeps_text_text(user):
     marks = ["(simulated)", "failed: abandoned at request 2", "Create done.txt.", "calls shell"]
     marks += ["missing_file: cat: b.txt", "[red]\\x1b[2J", "went wrong here", "+hi", "Oracle log"]
     assert [told.index(mark) for mark in marks] == sorted(told.index(mark) for mark in marks)
-    assert "did you mean" in user("show", "zz", expect=2).stderr
+    assert "unknown cell 'zz'." in user("show", "zz", expect=2).stderr
     assert "no attempt 2" in user("show", f"{row['cell']}.2", expect=2).stderr
 
 
@@ -94,7 +94,7 @@ def test_show_follows_a_running_cell(user):
 def test_rescore_applies_new_metrics_and_a_faulty_one_costs_one_value(user):
     user(*SIM, "model=solver,greeter", tiny.task(user))
     user.write("plugins/mine.py", METRICS)
-    assert "faulty is NULL in 1 cells: ZeroDivisionError" in user("rescore").stderr
+    assert "faulty is NULL in 1 cell: ZeroDivisionError" in user("rescore").stderr
     assert user.sql("SELECT said, faulty, turns FROM cells ORDER BY model") == [
         {"said": len("Hello."), "faulty": None, "turns": 1},
         {"said": len("The change is made."), "faulty": 1, "turns": 2},

@@ -40,7 +40,7 @@ def bench(monkeypatch):
 def test_a_judge_that_is_cut_off_gets_more_room_and_is_asked_again_later(study, bench, caplog):
     study.run(JUDGE)
     assert not study.sweep.entries(Reviewed)
-    assert "1 cells have no review" in caplog.text
+    assert "no review of 1 cell:" in caplog.text
     assert "ran out of tokens" in caplog.text
     bench.answer = lambda request: OPINION if request.max_tokens > 5000 else CUT
     study.resume()

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from matrix import BadInput, Jail, Limits, unknown
-from matrix.text import read_yaml, typed
+from matrix.text import read_yaml, refuse_yml, typed
 
 PLACE = re.compile(r"\$(?:(HOME|WORKSPACE)\b|\{(HOME|WORKSPACE|PATH)\})")
 HIDDEN = ("oracle", "solution")
@@ -54,6 +54,7 @@ class Spec(Struct, frozen=True, omit_defaults=True):
 
 def read_spec(folder: Path) -> Spec:
     path = folder / "task.yaml"
+    refuse_yml(path)
     written = read_yaml(path) if path.exists() else {}
     _known_keys(written, Spec, path)
     given = {key: _as_meant(key, value) for key, value in written.items() if value is not None}
