@@ -33,7 +33,7 @@ def plan():
             "100 presets, interpolated": (f"model={presets}", "tag=${client.name}-${nudges}"),
         }.items():
             command = ("run", "--plan", "backend=sim", "task=glob(own_*)", *axes)
-            assert "10000 cells" in user(*command).stdout
+            assert "10,000 cells" in user(*command).stdout
             show(label, median([matrix(user, *command) for _ in range(3)]))
 
 
