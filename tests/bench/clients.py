@@ -20,7 +20,7 @@ from tests import tiny
 from tests.bench.timing import fresh_user, matrix, show
 
 CLIENTS = ("pi", "opencode", "goose", "claude_code", "codex", "hermes")
-RUNS = 21
+SWEEPS = 7
 
 
 class Greeter:
@@ -78,9 +78,10 @@ async def by_hand(client, folder):
 def in_a_sweep(name):
     """Seconds from each cell's first record to its last, less its oracle. None overlap."""
     with fresh_user() as user:
-        models = "model=greeter:1,greeter:2,greeter:3"
+        models = "model=greeter:1,greeter:2,greeter:3,greeter:4"
         user("run", "backend=sim", models, f"client={name}", tiny.task(user))
-        for cell in user.folder.glob("results/*/cells/*"):
+        cells = user.folder.glob("results/*/cells/*")
+        for cell in sorted(cells, key=lambda cell: read_attempt(cell).started):
             started = datetime.fromisoformat(read_attempt(cell).started).timestamp()
             written = {file.name: file.stat().st_mtime for file in cell.iterdir()}
             oracle_s = written["oracle.log"] - written["changes.diff"]
@@ -90,13 +91,17 @@ def in_a_sweep(name):
 def cell_overhead():
     """a real client's cell with one reply, against launching it by hand"""
     for name in CLIENTS:
-        client, ours, theirs = registry.clients[name](), [], []
-        for run in range(RUNS):
-            with fresh_user() as user:
-                theirs.append(asyncio.run(by_hand(client, user.folder)))
-            ours += in_a_sweep(name) if run % 3 == 0 else ()
-        cell, hand = statistics.median(ours), statistics.median(theirs)
-        show(name, f"{cell:7.2f} s  by hand {hand:.2f} s  {1000 * (cell - hand):+.0f} ms")
+        client, firsts, ours, theirs = registry.clients[name](), [], [], []
+        for _ in range(SWEEPS):
+            first, *later = in_a_sweep(name)  # the first also imports the gateway's HTTP server
+            firsts.append(first)
+            for took in later:
+                ours.append(took)
+                with fresh_user() as user:
+                    theirs.append(asyncio.run(by_hand(client, user.folder)))
+        first, cell, hand = map(statistics.median, (firsts, ours, theirs))
+        more = f"{1000 * (cell - hand):+.0f} ms; a sweep's first {1000 * (first - hand):+.0f} ms"
+        show(name, f"{cell:7.2f} s  by hand {hand:.2f} s  {more}")
 
 
 def server_kept_busy():
