@@ -67,8 +67,8 @@ class Anchored(SequenceMatcher[str]):
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """The longest run of such lines that is in the same order on both sides."""
-    once = {line for line, times in Counter(old).items() if times == 1}
-    in_new = Counter(line for line in new if line in once)
+    in_old = Counter(old)
+    in_new = Counter(line for line in new if in_old.get(line) == 1)
     places = {line: j for j, line in enumerate(new) if in_new.get(line) == 1}
     ends: list[tuple[int, int]] = []  # the best last pair for a run of each length
     before: dict[tuple[int, int], tuple[int, int] | None] = {}

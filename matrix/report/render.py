@@ -62,8 +62,6 @@ class Report:
     linked: dict[str, None] = field(default_factory=dict)  # cells whose story the page must hold
 
     def render(self, name: str) -> str:
-        if name not in known() and Sweep(self.sweep.folder.parent / name).exists():
-            raise BadInput(f"{name} is a sweep, not a report; type --sweep {shlex.quote(name)}")
         template = find(name)
         self._refuse_unused(template)
         if not ask(self.db, "FROM sweeps WHERE sweep = $s", {"s": self.sweep.name}).rows:
@@ -169,18 +167,16 @@ class Row(SimpleNamespace):
     """A query's row. Unlike a dict, it has no methods that could hide a column."""
 
 
-def known() -> dict[str, Path]:
-    """The templates by name, the user's before ours."""
+def find(name: str) -> Path:
+    """A template by name, the user's before ours, or by path."""
     files = [file for folder in reversed(folders.searched("reports")) for file in folder.iterdir()]
     # A report that was written to ./reports/summary.md must not hide the template of that name.
     files.sort(key=lambda file: file.suffix != ".md")
-    return {file.name.partition(".")[0]: file for file in files if file.suffix in SUFFIXES}
-
-
-def find(name: str) -> Path:
-    """A template by name, or by path."""
-    if name in (templates := known()):
-        return templates[name]
+    known = {file.name.partition(".")[0]: file for file in files if file.suffix in SUFFIXES}
+    if name in known:
+        return known[name]
     if Path(name).is_file():
         return Path(name).resolve()
-    raise unknown("report", name, templates)
+    if Sweep(folders.results() / name).exists():
+        raise BadInput(f"{name} is a sweep, not a report; type --sweep {shlex.quote(name)}")
+    raise unknown("report", name, known)

@@ -3,6 +3,7 @@
 import json
 import random
 
+from tests import tiny
 from tests.bench.timing import fresh_user, matrix, show
 
 FILES = 20_000
@@ -17,25 +18,23 @@ MESSES = {
 def large_work():
     """whole commands, with `loop` on a simulated model; the oracle was tested beforehand"""
     with fresh_user() as user:
-        user.write("battery/greet/prompt.md", "Write hello to out.txt.")
-        user.write("battery/greet/oracle/run.sh", "grep -qx hello out.txt")
-        user.write("battery/greet/solution/out.txt", "hello\n")
+        tiny.task(user)
         run(user, "true")
         for label, command in MESSES.items():
             show(f"1 cell, {label}", run(user, command))
         chance = random.Random(0)
         for number in range(FILES):
             code = "".join(f"x = {chance.random()}\n" for _ in range(40))
-            user.write(f"battery/greet/workspace/d{number % 200}/f{number}.py", code)
+            user.write(f"battery/touch/workspace/d{number % 200}/f{number}.py", code)
         run(user, "true")
         for cells in (1, 5):
             show(f"{cells} in a workspace of {FILES:,} files", run(user, "true", cells))
 
 
 def run(user, command, cells=1):
-    call = {"name": "$shell", "arguments": f"{command}; echo hello > out.txt"}
+    call = {"name": "$shell", "arguments": f"{command}; echo done > done.txt"}
     user.write("script.json", json.dumps([{"tool_calls": [call]}, "Done."]))
     words = ("backend=sim", "model=script", "backend.script=script.json", "client=loop")
-    cost = matrix(user, "run", *words, "task=greet", f"repeats={cells}")
+    cost = matrix(user, "run", *words, "task=touch", f"repeats={cells}")
     assert not user.sql("SELECT cell FROM cells WHERE passed IS NOT true")
     return cost
