@@ -79,6 +79,7 @@ class AttemptRow(Struct, kw_only=True):
     wall_s: float | None  # the agent's time
     output_hash: str | None  # equal for repeats whose output is the same to the byte
     work_hash: str | None  # equal for cells that gave the oracle the same work
+    flaky: bool  # the oracle gave two verdicts on this cell's work, or on the task's solution
     started: str
     reused_from: str | None  # the sweep that ran it, if this is a copy
     machine: str
@@ -135,6 +136,7 @@ def measure(folder: Path, attempt: Attempt, exchanges: Sequence[Exchange]) -> At
         score=score(attempt),
         wall_s=talk.wall_s if talk else None,
         work_hash=grade.work if grade else None,
+        flaky=bool(grade and grade.flaky),
         output_hash=_output_hash(episode),
         started=attempt.started,
         reused_from=attempt.reused_from,

@@ -167,7 +167,7 @@ class AttemptRun:
             return fault
         msgspec.json.decode(msgspec.json.encode(grade), type=Grade)  # raises if it cannot be stored
         self.update(grade=grade)
-        return Fault("oracle_error", grade.error) if grade.error else grade
+        return Fault(grade.cause or "oracle_error", grade.error) if grade.error else grade
 
     async def cleanup(self) -> None:
         """Close the trial and remove the scratch folder. A fault here changes no status."""

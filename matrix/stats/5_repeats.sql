@@ -83,7 +83,8 @@ FROM draws ORDER BY sweep, arm, family, n;
 CREATE VIEW flaky_tasks AS
 SELECT sweep, task, sum(passes)::INTEGER AS passes, sum(failures)::INTEGER AS failures
 FROM (
-    SELECT sweep, task, count(*) FILTER (passed) AS passes, count(*) FILTER (NOT passed) AS failures
+    SELECT sweep, task, count(*) FILTER (passed) AS passes, count(*) FILTER (NOT passed) AS failures,
+        bool_or(flaky) AS flaky
     FROM cells WHERE work_hash IS NOT NULL GROUP BY sweep, task, work_hash
 )
-WHERE passes > 0 AND failures > 0 GROUP BY sweep, task;
+WHERE flaky OR (passes > 0 AND failures > 0) GROUP BY sweep, task;

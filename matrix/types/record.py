@@ -182,8 +182,11 @@ class Grade(Struct, frozen=True, omit_defaults=True):
     detail: str | None = None  # the task kind's own, finer cause of a failure
     facts: dict[str, Any] = {}  # what the task kind found out, for its metrics to read
     error: str | None = None  # why the oracle broke, through no fault of the agent's
-    cause: str | None = None  # of a failure, where the kind knows better than the last message
+    # Of a failure, where the kind knows better than the last message. Beside an `error`, it is
+    # `unexplained_error` if the agent may be to blame after all; the cell is then not run again.
+    cause: str | None = None
     work: str | None = None  # a hash of all that the oracle was given; equal work, equal verdict
+    flaky: bool = False  # the oracle was seen to give two verdicts on this work, or on the solution
     call: tuple[str, int] | None = (
         None  # that shows `cause`: a tool, and which of its calls, from 1
     )

@@ -1,6 +1,7 @@
 """`matrix check`, and the quick check before a run."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -128,16 +129,53 @@ def flaky_task(bench, right, fails_when):
     return bench.task({"oracle/run.sh": script}), count
 
 
-@pytest.mark.parametrize("fails_when", ["$n = 1", "$n = 2", "$n -le 2 -o $n = 4"])
-def test_a_flaky_verdict_on_new_work_is_not_scored(bench, fails_when):
+@pytest.mark.parametrize("fails_when", ["$n = 1", "$n = 2", "$n -le 2 -o $n = 4", "$((n % 3)) = 1"])
+def test_right_work_passes_a_flaky_oracle_and_the_task_is_flagged(bench, fails_when):
     task, _ = flaky_task(bench, "test -e out.txt", fails_when)
-    assert "both passed and failed" in bench.attempt(task, "touch out.txt", sandbox="none").error
+    grade = bench.attempt(task, "touch out.txt", sandbox="none")
+    assert (grade.passed, grade.error, grade.flaky) == (True, None, True)
+
+
+def work_that_fails(bench, fails_when):
+    """Return a command that writes a program which fails in some of its runs."""
+    count = bench.user.write("count", "")
+    return f"echo 'echo >> {count}; n=$(wc -l < {count}); ! [ {fails_when} ]' > out.txt"
+
+
+RUNS_THE_WORK = {"oracle/run.sh": "sh out.txt", "solution/out.txt": "true\n"}
+
+
+@pytest.mark.parametrize("fails_when", ["$((n % 2)) = 0", "$((n % 3)) = 1", "$n -gt 1"])
+def test_work_that_fails_now_and_then_fails(bench, fails_when):
+    task = bench.task(RUNS_THE_WORK)
+    grade = bench.attempt(task, work_that_fails(bench, fails_when), sandbox="none")
+    assert (grade.passed, grade.error, grade.flaky) == (False, None, False)
+    assert grade.detail == "flaky_work"
+    assert "where the solution never did" in (bench.evidence / "oracle.log").read_text()
+
+
+def test_work_that_failed_now_and_then_does_not_pass_in_a_later_cell(bench):
+    task, work = bench.task(RUNS_THE_WORK), work_that_fails(bench, "$((n % 3)) = 0 -o $n = 1")
+    assert not any(bench.attempt(task, work, sandbox="none").passed for _ in range(3))
+
+
+def test_without_a_solution_such_work_is_neither_scored_nor_run_again(bench):
+    bench.write(RUNS_THE_WORK | {"solution/out.txt": None})
+    call = {"name": "$shell", "arguments": work_that_fails(bench, "$((n % 2)) = 0")}
+    bench.user.write("script.json", json.dumps([{"tool_calls": [call]}, "Done."]))
+    model = ("backend=sim", "model=script", "backend.script=script.json")
+    run = (*model, "client=loop", "task=small", "sandbox=none")
+    assert "Flaky" in bench.user("run", *run, "sweep=s", expect=1).stdout
+    bench.user("resume", "s", expect=1)
+    cells = bench.user.sql("SELECT status, cause, attempts FROM cells")
+    assert cells == [{"status": "invalid", "cause": "unexplained_error", "attempts": 1}]
 
 
 def test_a_real_failure_stands_if_the_solution_fails_by_chance(bench, caplog):
     task, _ = flaky_task(bench, "grep -x 42 out.txt", "$n = 2")
     grade = bench.attempt(task, "echo 41 > out.txt", sandbox="none")
     assert (grade.passed, grade.error) == (False, None)
+    assert grade.flaky
     assert "small is flaky" in caplog.text
 
 
@@ -154,23 +192,32 @@ def test_an_oracle_that_rebuilds_a_stale_file_does_so_in_the_second_grading_too(
     assert bench.attempt(bench.task({"oracle/run.sh": make}), work).passed
 
 
-def test_a_pass_stands_if_the_oracle_tests_what_cannot_be_stored(bench):
-    oracle = "test notes.txt -ef same"
-    task = bench.task({"oracle/run.sh": oracle, "solution/run.sh": "ln notes.txt same"})
-    assert bench.attempt(task, "ln notes.txt same").passed
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"oracle/run.sh": "test notes.txt -ef same || test -e out.txt"},
+        {
+            "oracle/run.sh": "test notes.txt -ef same && rm same",
+            "solution/run.sh": "ln notes.txt same",
+        },
+    ],
+)
+def test_a_pass_stands_if_the_oracle_tests_what_cannot_be_stored(bench, files):
+    grade = bench.attempt(bench.task(files), "ln notes.txt same")
+    assert (grade.passed, grade.flaky) == (True, False)
 
 
-def test_a_flaky_pass_is_not_excused_by_a_solution_that_is_a_script(bench):
+def test_a_flaky_oracle_is_not_excused_by_a_solution_that_is_a_script(bench):
     bench.write({"solution/run.sh": "touch out.txt"})
     task, _ = flaky_task(bench, "test -e out.txt", "$((n % 2)) = 0")
-    assert "both passed and failed" in bench.attempt(task, "touch out.txt", sandbox="none").error
+    assert bench.attempt(task, "touch out.txt", sandbox="none").flaky
 
 
 def test_two_verdicts_on_the_same_work_flag_the_task(bench):
     output = bench.user(*counting(bench, "$n = 4"), "repeats=4", expect=1).stdout
     assert "Flaky: the same work both passed and failed in small" in output
     flagged = bench.user.sql("SELECT task, passes, failures FROM flaky_tasks")
-    assert flagged == [{"task": "small", "passes": 3, "failures": 1}]
+    assert flagged == [{"task": "small", "passes": 4, "failures": 0}]
     assert "**Flaky.**" in bench.user("report").stdout
 
 

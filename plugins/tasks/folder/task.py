@@ -71,7 +71,7 @@ class FolderTask(TaskOfTrial):
         self.oracle = Oracle(folder / "oracle", kit, self._names_results)
         self.visible_check = Oracle(folder / "visible", kit, self._names_results)
         self._starting_states: dict[str, StartingState] = {}  # by `Sandbox.cache_key`
-        self.confirmed, self.is_flaky = set(), False
+        self.confirmed, self.is_flaky = {}, False
         for required in ("prompt.md", "oracle/run.sh"):
             if not (folder / required).is_file():
                 raise BadInput(f"the task {name} has no {folder / required}")

@@ -36,8 +36,8 @@ class TaskOfTrial(Task):
     config: TaskYaml
     oracle: Oracle
     visible_check: Oracle
-    confirmed: set[tuple[str | None, bool]]  # each work's hash, with its verdict
-    is_flaky: bool  # the oracle has given two verdicts on the same work
+    confirmed: dict[str | None, bool]  # whether work passes, by its hash
+    is_flaky: bool  # the oracle has both passed and failed the task's own solution
 
     @cached_property
     def workspace_paths(self) -> set[str]:
@@ -130,8 +130,12 @@ class FolderTrial(Trial):
             run = OracleRun(Grade(False, error=str(error)), f"{error}\n")
         grade = replace(run.grade, work=self._hash_work(agent_changes, reply))
         run = replace(run, grade=grade, log=notices + run.log)
-        (self.stage.evidence / ORACLE_LOG).write_bytes(mask(run.log).encode(errors="replace"))
+        self.store_log(run.log)
         return run
+
+    def store_log(self, log: str) -> None:
+        """Store the log of the oracle's run that decides the grade."""
+        (self.stage.evidence / ORACLE_LOG).write_bytes(mask(log).encode(errors="replace"))
 
     async def collect_work(self, reply: str) -> list[changes.Change]:
         """Make the workspace what the oracle will grade, and store and return its changes."""

@@ -16,8 +16,15 @@ from .trial import FolderTrial, TaskOfTrial
 log = logging.getLogger(__name__)
 
 SOLUTION_TRIES = 3  # before the oracle counts as broken
-REPEATS_IF_FLAKY = 4  # of a failure, once the oracle is known to fail right work by chance
-FLAKY = "the same work both passed and failed, so the oracle or the work is not deterministic"
+REPEATS = 4  # of a verdict that is in doubt
+# To settle two verdicts, the work and the solution are each graded ROUNDS times. The work fails if
+# it alone fails, at least FAILURES times. However flaky an oracle is, that happens to right work
+# in under 4% of such comparisons.
+ROUNDS, FAILURES = 10, 3
+UNEXPLAINED = (
+    "the same work both passed and failed, and the task has no solution to show whether the work "
+    "or the oracle is to blame"
+)
 
 
 async def confirmed_grade(trial: FolderTrial, reply: str) -> Grade:
@@ -27,25 +34,62 @@ async def confirmed_grade(trial: FolderTrial, reply: str) -> Grade:
     """
     task, run = trial.task, await trial.evaluate(reply)
     grade = run.grade
-    if grade.error or ((grade.work, grade.passed) in task.confirmed and not run.abnormal):
+    if grade.error or (task.confirmed.get(grade.work) == grade.passed and not run.abnormal):
         return grade
     if not grade.passed and (run.abnormal or task.solution() is not None):
-        grade = (await blame(trial, run)).grade
-    if grade.error or not grade.work:  # without a hash, the work was too large to store
-        return grade
-    repeats = REPEATS_IF_FLAKY if task.is_flaky else int(not _was_probed(trial))
-    for _ in range(repeats):
+        run = await blame(trial, run)
+    if run.grade.error or not grade.work:  # without a hash, the work was too large to store
+        return run.grade
+    if other := await _other_verdict(trial, reply, grade):
+        run = other if other.grade.error else await _settle(trial, reply, run, other)
+        trial.store_log(run.log)
+    if not run.grade.error:
+        task.confirmed[grade.work] = run.grade.passed
+    return replace(run.grade, flaky=run.grade.flaky or task.is_flaky)
+
+
+async def _other_verdict(trial: FolderTrial, reply: str, grade: Grade) -> OracleRun | None:
+    """Grade the work again, and return a run that breaks or that disagrees with `grade`."""
+    is_in_doubt = trial.task.is_flaky or grade.work in trial.task.confirmed
+    for _ in range(REPEATS if is_in_doubt else int(not _was_probed(trial))):
         again = await _grade_again(trial, reply)
-        if again.error:
-            return again
         # The stored work differs if a secret in it was masked.
-        if again.passed != grade.passed and again.work == grade.work:
-            if grade.passed and await _needs_more_than_is_stored(task, trial.stage):
-                break
+        disagrees = again.grade.passed != grade.passed and again.grade.work == grade.work
+        if again.grade.error or disagrees:
+            return again
+    return None
+
+
+async def _settle(trial: FolderTrial, reply: str, first: OracleRun, second: OracleRun) -> OracleRun:
+    """Choose between a pass and a failure of the same work, by who caused the failure.
+
+    Leaving the cell unscored would give a second chance to work that fails now and then.
+    """
+    task = trial.task
+    passing, failing = (first, second) if first.grade.passed else (second, first)
+    if first.grade.passed and await _needs_more_than_is_stored(trial, reply):
+        return first
+    failures = 0
+    for _ in range(ROUNDS):
+        if task.is_flaky or await oracle_fault(task, trial.stage):
             task.is_flaky = True
-            return Grade(False, error=FLAKY)
-    task.confirmed.add((grade.work, grade.passed))
-    return grade
+            note = "the same work also failed, but so did the task's own solution"
+            return _with_note(passing, note, flaky=True)
+        again = await _grade_again(trial, reply)
+        if again.grade.error:
+            return again
+        failures += not again.grade.passed
+    note = f"the same work passed and failed, and then failed {failures} of {ROUNDS} more times"
+    if failures < FAILURES:
+        return _with_note(passing, note, flaky=True)
+    if task.solution() is None:
+        return _with_note(failing, note, flaky=True, error=UNEXPLAINED, cause="unexplained_error")
+    return _with_note(failing, f"{note}, where the solution never did", detail="flaky_work")
+
+
+def _with_note(run: OracleRun, note: str, **fields: object) -> OracleRun:
+    log = f"{run.log}[{note}]\n"
+    return replace(run, grade=replace(run.grade, **fields), log=log)
 
 
 async def blame(trial: FolderTrial, run: OracleRun) -> OracleRun:
@@ -81,25 +125,33 @@ def _was_probed(trial: FolderTrial) -> bool:
     return is_probed and not trial.task.oracle.reads_reply
 
 
-async def _needs_more_than_is_stored(task: TaskOfTrial, stage: Stage) -> bool:
-    """Tell whether the task's solution, too, passes only in the workspace where it was made.
+async def _needs_more_than_is_stored(trial: FolderTrial, reply: str) -> bool:
+    """Tell whether the work, or the task's solution, passes only in the workspace it was made in.
 
     Stored changes lack hard links, sockets and the inodes in git's index, which an oracle may test.
     """
-    solution = task.solution()
+    if await _passes_from_stored_changes(trial, reply):
+        return False
+    if all([(await trial.run_hidden_checks(reply)).grade.passed for _ in range(REPEATS)]):
+        return True
+    # The oracle may have spoiled that workspace in its first run.
+    task, solution = trial.task, trial.task.solution()
     if solution is None or solution.script is None:  # plain files are stored whole
         return False
-    async with task.temporary_trial(stage.nested()) as trial:
-        reply = await trial.apply(solution)
-        if not (await trial.evaluate(reply)).grade.passed:
-            return False
-        for _ in range(REPEATS_IF_FLAKY):
-            if (await _grade_again(trial, reply)).passed:
-                return False
-    return True
+    async with task.temporary_trial(trial.stage.nested()) as solved:
+        reply = await solved.apply(solution)
+        passes = (await solved.evaluate(reply)).grade.passed
+        return passes and not await _passes_from_stored_changes(solved, reply)
 
 
-async def _grade_again(trial: FolderTrial, reply: str) -> Grade:
+async def _passes_from_stored_changes(trial: FolderTrial, reply: str) -> bool:
+    for _ in range(REPEATS):
+        if (await _grade_again(trial, reply)).grade.passed:
+            return True
+    return False
+
+
+async def _grade_again(trial: FolderTrial, reply: str) -> OracleRun:
     """Run the oracle on a fresh workspace with the same changes."""
     with trial.stage.nested() as stage:
         second = await trial.task.open_trial(stage, trial.state)
@@ -109,7 +161,7 @@ async def _grade_again(trial: FolderTrial, reply: str) -> Grade:
                 os.utime(second.workspace / name, ns=times, follow_symlinks=False)
         run = await second.evaluate(reply)
         await second.close()
-    return run.grade
+    return run
 
 
 def _stored_changes(trial: FolderTrial) -> list[changes.Change]:

@@ -224,6 +224,8 @@ class HarborTrial(Trial):
         grade = replace(grade, error=unfetched or grade.error)
         output += f"[{grade.error}]\n" if grade.error else ""
         (self.stage.evidence / ORACLE_LOG).write_bytes(mask(output).encode(errors="replace"))
+        if grade.error and not unfetched and not self.task.has_solution:
+            return replace(grade, cause="unexplained_error")  # a rerun could be a second chance
         if not (grade.error and await self._solution_passes()):
             return grade
         if unfetched and not fetch_failure((await self._verify_or_error()).log):
