@@ -16,8 +16,8 @@ defaults:
 
 # experiment: NAME # a file in `conf/experiment/` that sets any of these keys
 # sweep: NAME # the sweep's name, by default the date; naming one that exists continues or extends it
-reuse: null # an earlier sweep, whose identical cells are copied instead of run
-budget: null # a time such as 8h, within which the run ends with its arms level
+reuse: null # an earlier sweep, whose scored cells are copied if their arm, task, model and server are unchanged
+budget: null # a time such as 8h, within which the run ends with every arm on the same tasks; it takes rounds, each of which loads the models again
 repeats: 1 # how many cells each arm gets on each task
 parallel: 1 # how many cells talk to one server at once, if it has that many slots
 network: null

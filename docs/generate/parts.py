@@ -6,6 +6,7 @@ import inspect
 import pkgutil
 import re
 import textwrap
+import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,13 @@ from matrix.plugins.backends.sim.actors import ACTORS
 
 import matrix
 from docs.generate import source
-from matrix import cli, hookspecs, registry
+from matrix import Configurable, Place, cli, hookspecs, registry
 from matrix.cli import catalogue
 from matrix.database import schema, tables
 from matrix.measure.cause import MEANINGS
 from matrix.types.settings import Settings
 from matrix.util import paths
+from matrix.util.text import read_yaml
 
 Lines = Iterator[str]
 
@@ -84,6 +86,39 @@ def choices(kind: str) -> Lines:
     """List what `matrix list KIND` shows."""
     rows = [(f"`{row.name}`", row.description) for row in catalogue.of(kind)]
     yield from _table(["Name", "What it is"], rows)
+
+
+def suites() -> Lines:
+    """List the built-in suites with their tasks."""
+    files = sorted((paths.built_in("conf") / "task").glob("*.yaml"))
+    purposes = {row.name: row.description for row in catalogue.of("task")}
+    rows = [
+        (f"`{file.stem}`", purposes[file.stem], _code(read_yaml(file)["ids"])) for file in files
+    ]
+    yield from _table(["Suite", "What it is", "Tasks"], rows)
+
+
+def setup_places() -> Lines:
+    """Show where each client reads each part of its set-up."""
+    parts = ("instructions", "system_prompt", "skills", "mcp", "settings")
+    rows = []
+    for name, client in _built_in("client").items():
+        if issubclass(client, Configurable):
+            shipped, lean = client().places(), client(profile="lean").places()
+            places = (_place(getattr(shipped, part), getattr(lean, part)) for part in parts)
+            rows.append((f"`{name}`", *places))
+    yield from _table(["Client", *(f"`{part}`" for part in parts)], rows)
+
+
+def packages() -> Lines:
+    """List the core's packages in the order of the import contract."""
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    contracts = project["tool"]["importlinter"]["contracts"]
+    [layers] = [contract["layers"] for contract in contracts if contract["type"] == "layers"]
+    names = [name for layer in layers for name in layer.split(" | ")]
+    jobs = {name: inspect.getdoc(pkgutil.resolve_name(f"matrix.{name}:")) or "" for name in names}
+    rows = [(f"`{name}`", job.partition("\n")[0]) for name, job in jobs.items()]
+    yield from _table(["In `matrix/`", "Its job"], rows)
 
 
 def simulated_models() -> Lines:
@@ -209,6 +244,13 @@ def _field_rows(cls: Any, prefix: str, skip: Iterable[str] = ()) -> list[tuple[s
         for field in msgspec.structs.fields(cls)
         if field.encode_name not in skip
     ]
+
+
+def _place(place: Place | str | None, under_lean: object) -> str:
+    if not place:
+        return "-"
+    name = place if isinstance(place, str) else place.file or place.flag or place.setting
+    return f"`{name}`" + ("" if under_lean else "\\*")
 
 
 def _default(field: msgspec.structs.FieldInfo) -> str:

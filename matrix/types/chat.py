@@ -59,7 +59,9 @@ class Decoding(Struct, frozen=True, omit_defaults=True):
     repeat_penalty: Annotated[float, Meta(gt=0, le=1000)] | None = None
     # Whether the model reasons: true, false, or the effort low, medium, high, xhigh or max.
     think: bool | Literal["low", "medium", "high", "xhigh", "max"] | None = None
-    seed: int | None = None  # the base from which each request's own seed is derived
+    # The base of each request's own seed, which also depends on the task, the repeat and the
+    # request's number. It is thus the same in every arm.
+    seed: int | None = None
     from_client: bool | None = None  # the client's own settings fill in those that are not set
     extra: dict[str, Any] | None = None  # further request fields, which are sent unproved
 

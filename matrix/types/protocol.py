@@ -24,7 +24,8 @@ class Protocol(Struct, frozen=True, omit_defaults=True):
     subject: str | None = None
     """The arm that is claimed to be better: its name, or a value such as its model."""
     baseline: str | None = None
-    """The arm that the subject is compared with, named in the same way."""
+    """The arm that the subject is compared with, named in the same way. If both name a model that
+    ran under three clients, they are compared client by client, in three pairs."""
     comparisons: tuple[Comparison, ...] = ()
     """Further pairs. Holm's correction covers all pairs together."""
     primary: str = "passed"
@@ -40,9 +41,11 @@ class Protocol(Struct, frozen=True, omit_defaults=True):
     tiebreak: tuple[str, ...] = ()
     """Metrics that break a tie, in order. Each may have a direction, as in `tool_calls higher`."""
     tiers: dict[str, str | float] = {}
-    """The pass rate from which each named tier starts, written as 26/30, 0.4 or 40%."""
+    """The pass rate from which each named tier starts, written as 26/30, 0.4 or 40%. By default an
+    arm is `reliable` from 26/30, `sometimes` from 12/30, and otherwise `fails`."""
     stop_early: bool = False
-    """Whether to skip the cells that can no longer change a verdict or a tier."""
+    """Whether to skip the cells that can no longer change a verdict or a tier. Like `find_best`,
+    it must be on from the first cell. Switch it off to run the skipped cells."""
     seed: int = 0
     """The seed of the order in which `stop_early` and `find_best` take the tasks."""
     find_best: bool = False

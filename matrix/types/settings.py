@@ -72,9 +72,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     decoding: Decoding = Decoding()  # the sampling settings that the gateway pins on every request
     limits: dict[str, Any] = {}  # the limits that the user set, such as `limits.wall_s`
     # What becomes of a tool call that the model writes as text. `observe` only records it, `repair`
-    # turns it into a native call, and `shim` has the model in `roles.shim` do that. `prompted`
-    # repairs too, and describes the tools in the prompt, so that the server needs no support for
-    # them.
+    # turns it into a native call, and `shim` has the model in `roles.shim` do that, at one more
+    # request for each reply without a call. `prompted` repairs too, and describes the tools in the
+    # prompt, so that the server needs no support for them.
     parser: Literal["observe", "repair", "shim", "prompted"] = "observe"
     allow_broken_template: bool = False  # score a model although its chat template loses things
     # The customer plugin that plays the other side of a dialogue, with its options.
@@ -91,7 +91,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     # What the agent and the oracle can reach besides the gateway: `none`, `allowlist` or `public`.
     # By default it is what each task declares.
     network: NetworkMode | None = None
-    allowed_hosts: tuple[Host, ...] = ()  # added to every allowlist: names, *.names or addresses
+    # Hosts to add to every allowlist: names, `*.name`, addresses or ranges of addresses. All but a
+    # range may have a `:port`.
+    allowed_hosts: tuple[Host, ...] = ()
     # Hosts that jails with a network, and builds, may reach although they are on the LAN or this
     # machine: on ports 80 and 443, unless written as HOST:PORT.
     mirrors: tuple[Host, ...] = ()

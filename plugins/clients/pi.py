@@ -32,7 +32,7 @@ class Pi(Configurable):
 
     It comes from npm's `@earendil-works/pi-coding-agent`, or `@mariozechner/pi-coding-agent` up to
     0.73, which is tested too. `lean` drops skills, extensions, instruction files, compaction and
-    retries.
+    retries, and `client=pi_lean` is short for that.
 
     It compacts ahead of time and after an overflow, though 0.73 does so only once in a run. Later
     versions end each reply 4,096 tokens before the window does, so under 65,536 tokens they are

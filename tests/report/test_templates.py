@@ -199,6 +199,6 @@ def test_bad_input(report, results):
 
 def test_the_manuals_template(report, results, user):
     sketch(results, "s", {"a": "1 ."})
-    manual = (Path(__file__).parents[2] / "docs/how-to/query-the-results.md").read_text()
-    user.write("reports/slow.md.j2", manual.partition("```jinja\n")[2].partition("```")[0])
+    example = Path(__file__).parents[2] / "examples/reports/slow.md.j2"
+    user.write("reports/slow.md.j2", example.read_text())
     assert "| t1 | a | 10 s | | t2 | a | \N{EN DASH} |" in " ".join(report("slow").split())

@@ -19,13 +19,16 @@ class Configurable(Packaged):
     # imports another needs `client.files` for that.
     instructions: str | None = None
     system_prompt: str | None = None  # a file to add to the system prompt
-    skills: str | None = None  # a folder of `NAME/SKILL.md` skills, or the folder of one skill
+    # A folder of `NAME/SKILL.md` skills, or the folder of one skill. In a window of 32,768 tokens,
+    # Claude Code and Codex list them by name alone.
+    skills: str | None = None
     # A JSON file with `mcpServers`, each with a `command`, `args` and `env`. They run in the jail,
     # so install them first: a `url`, `npx`, `uvx` and `docker` are refused. A path in it is
     # relative to the file. A server whose files have changed makes a new arm.
     mcp: str | None = None
     # Keys of the client's own config, or a YAML, TOML or JSON file of them, merged over what matrix
-    # writes. Write a list as `[[a,b]]`, since single brackets would sweep.
+    # writes. Write a list as `[[a,b]]`, since single brackets would sweep. Check your spelling:
+    # most clients ignore a setting that they do not know, and matrix cannot see that.
     settings: dict[str, Any] | str | None = None
     # Further words for its command line. `$HOME` and `$WORKSPACE` are filled in.
     args: list[str] | None = None

@@ -1,4 +1,4 @@
-"""Run tasks in Harbor's format, as docs/reference/images.md describes. Start at `task.py`."""
+"""Run tasks in Harbor's format. Start at `task.py`."""
 
 import logging
 from pathlib import Path
@@ -14,7 +14,17 @@ TASK_FILES = ("task.toml", "instruction.md")  # a folder with either is taken fo
 
 
 class Harbor(TaskSource):
-    """Tasks in Harbor's format, each in its own image, from the folder at `path`."""
+    """Tasks in Harbor's format, each in its own image, from the folder at `path`.
+
+    The image is `docker_image`, or is built from `environment/Dockerfile`, and needs bash and tar.
+    When the client has ended, `tests/test.sh` runs in the same jail. Services are still up then,
+    and as in Harbor they could read the tests or write a reward. A reward of 1 passes. The jail's
+    files are not kept, so these tasks cannot be graded again.
+
+    `timeout_sec`, `memory_mb` and `storage_mb` become the task's limits, and `cpus` is ignored.
+    Other limits, such as `limits.requests`, keep their defaults. `${NAME:-default}` always gets its
+    default.
+    """
 
     name: ClassVar[str] = "harbor"
 
