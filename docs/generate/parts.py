@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 from matrix.plugins.backends.sim.actors import ACTORS
+from matrix.plugins.tasks import conversation
 
 import matrix
 from docs.generate import source
@@ -194,12 +195,10 @@ def api() -> Lines:
 def _public_names() -> dict[str, str]:
     """Return each public name with the module that defines it."""
     names = dict.fromkeys(("run", "results"), "matrix.api")
-    for module in ("matrix.api", "matrix"):
-        tree = ast.parse(inspect.getsource(pkgutil.resolve_name(module)))
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom):
-                names |= {alias.name: str(node.module) for alias in node.names if alias.asname}
-    return names
+    for node in ast.walk(ast.parse(inspect.getsource(pkgutil.resolve_name("matrix.api:")))):
+        if isinstance(node, ast.ImportFrom):
+            names |= {alias.name: str(node.module) for alias in node.names if alias.asname}
+    return names | {name: getattr(conversation, name).__module__ for name in conversation.__all__}
 
 
 def _class(cls: type) -> Lines:

@@ -1,5 +1,7 @@
 """The reference is what the code generates, and leaves nothing out."""
 
+import re
+
 import pytest
 
 from docs.generate import DOCS, up_to_date
@@ -25,3 +27,10 @@ def test_every_view_is_listed(tmp_path):
     with database.connect(tmp_path) as db:
         views = [view for (view,) in db.execute("SHOW TABLES").fetchall()]
     assert [view for view in views if f"# {view}\n" not in text] == []
+
+
+def test_every_name_that_the_example_plugins_import_is_listed():
+    code = "".join(file.read_text() for file in DOCS.parent.glob("examples/plugins/*.py"))
+    names = ", ".join(re.findall(r"^from matrix import (.*)", code, re.MULTILINE)).split(", ")
+    text = (DOCS / "reference/plugin-api.md").read_text()
+    assert [name for name in names if f"### {name}\n" not in text] == []
