@@ -1,7 +1,7 @@
 """Test in stages whether one arm's mean is above another's, for `protocol.stop_early`.
 
 It sees one difference for each task, from -1 to 1, in an order that was fixed before any result.
-docs/methods/statistics.md gives the method, and the error rates that its constants were chosen for.
+docs/methods/statistics.md gives the error rates that its constants were chosen for.
 """
 
 from collections.abc import Sequence
