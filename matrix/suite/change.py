@@ -33,7 +33,10 @@ class Change:
     """A commit with its two trees on disk."""
 
     def __init__(self, commit: Commit, before: Path, after: Path) -> None:
-        commit.export(before, after)
+        try:
+            commit.export(before, after)
+        except BadInput as error:  # a partial clone lacks some objects
+            raise CannotRun(f"has files that the clone cannot give: {error}") from None
         self.commit, self.before, self.after = commit, before, after
         self.files = files_in(after)
         self.test_files = [name for name in self.files if TEST_PATH.search(name)]

@@ -12,19 +12,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from matrix import registry
-from matrix.runner.oracle_check import full_check
 from matrix.suite.change import TEST_PATH, CannotRun, Unusable, files_in, read_source
 from matrix.suite.task_folder import copy_files
 from matrix.types.sandbox import JailError, Sandbox
 from matrix.types.task import Probe, Task
 from matrix.util import fs
 from matrix.util.errors import BadInput
-from matrix.util.text import printable
+from matrix.util.text import printable, shorten
 
 TEST_LIST = "oracle/tests.json"
 # On each side of the fix, before the check adds its own. Each run has another workspace path, so a
 # test with that path in its name is left out as flaky.
 RUNS = 2
+ERROR_MESSAGE = re.compile(r"\b\w*Error: .+")
+MAX_CAUSE_LENGTH = 80
 
 TestId = tuple[str, str]  # its suite and its name
 
@@ -97,7 +98,9 @@ class Proof:
         """Run the tests once before and once after the fix. Raise Unusable if none decides."""
         untouched, solved = await self._probe(self._folder)
         if not solved.grade.tests:
-            raise CannotRun(f"has no test that runs: no JUnit XML names any\n{_log_tail(solved)}")
+            errors = ERROR_MESSAGE.findall(solved.log) or ["no JUnit XML names any"]
+            cause = printable(shorten(errors[0].strip(), MAX_CAUSE_LENGTH))
+            raise CannotRun(f"has no test that runs: {cause}\n{_log_tail(solved)}")
         if not _passes(solved):
             raise CannotRun(f"has no test that passes after it\n{_log_tail(solved)}")
         if untouched.grade.detail:  # such as a timeout, which leaves no list of tests
@@ -138,14 +141,18 @@ class Proof:
                 raise CannotRun(f"cannot be run: {error}") from None
 
     async def _surprises(self) -> list[Probe]:
+        """Return the probes that go wrong. A leak is the quickest to find, and needs no others."""
         async with self._ready(self._folder) as task:
-            (result,) = [result async for result in full_check([task], self._sandbox, {})]
-        if result.error:
-            raise CannotRun(f"cannot be checked\n{_quote(result.error)}")
+            try:
+                if (leak := await task.probe_leak(self._sandbox)) and leak.surprise:
+                    return [leak]
+                probes = await task.probe(self._sandbox, thorough=True)
+            except (BadInput, JailError) as error:
+                raise CannotRun(f"cannot be checked\n{_quote(str(error))}") from None
         # A deciding test that passes now without the fix is flaky, and doing nothing would score.
         return [
             probe
-            for probe in result.probes
+            for probe in probes
             if probe.surprise or (probe.name == "untouched" and probe.grade.score)
         ]
 

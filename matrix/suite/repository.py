@@ -87,6 +87,10 @@ class Commit:
         return self.message.partition("\n")[0]
 
     @cached_property
+    def year(self) -> int:
+        return int(self._log("--format=%cs", self.id).partition("-")[0])
+
+    @cached_property
     def changed_paths(self) -> list[str]:
         """List the paths that differ from the parent's. A rename gives both of its names."""
         options = ("-r", "-z", "--name-only", "--no-renames")

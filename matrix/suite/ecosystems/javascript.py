@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from typing import Any
+from typing import Any, NamedTuple
 
 from matrix.suite.change import TEST_PATH, Change
 from matrix.suite.ecosystems.recipe import Environment, Runner, broken, read_files, read_manifest
@@ -11,20 +11,36 @@ from matrix.suite.ecosystems.recipe import Environment, Runner, broken, read_fil
 TEST_FILE = re.compile(r"\.[cm]?[jt]sx?$")
 MANIFESTS: tuple[str, ...] = ("package.json",)
 
-# The install command, by the lock file and a pattern of its format. The first match counts.
-PNPM = 'npx --yes pnpm@{} install --frozen-lockfile --store-dir "$HOME/store"'
-INSTALL_COMMANDS = {
-    ("pnpm-lock.yaml", r"^lockfileVersion: '?5"): PNPM.format(7),
-    ("pnpm-lock.yaml", r"^lockfileVersion: '?6"): PNPM.format(8),
-    ("pnpm-lock.yaml", ""): PNPM.format(10),
-    ("yarn.lock", r"^__metadata:"): (
-        ': "${YARN_NPM_REGISTRY_SERVER:=$(npm config get registry)}"\n'
-        "export YARN_NPM_REGISTRY_SERVER YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0\n"
-        "npx --yes --package @yarnpkg/cli-dist@4 yarn install --immutable"
+
+class Installer(NamedTuple):
+    """The command of a package manager, with its options for two tries."""
+
+    command: str
+    exact: str  # it installs the lock file as it is
+    lenient: str  # it keeps as much of the lock file as it can, and builds nothing
+
+
+def _pnpm(version: int) -> Installer:
+    command = f'npx --yes pnpm@{version} install --store-dir "$HOME/store"'
+    return Installer(command, "--frozen-lockfile", "--no-frozen-lockfile --ignore-scripts")
+
+
+NPM = Installer("npm --no-audit --no-fund", "ci", "install --legacy-peer-deps --ignore-scripts")
+# By the lock file and a pattern of its format. The first match counts.
+INSTALLERS = {
+    ("pnpm-lock.yaml", r"^lockfileVersion: '?5"): _pnpm(7),
+    ("pnpm-lock.yaml", r"^lockfileVersion: '?6"): _pnpm(8),
+    ("pnpm-lock.yaml", ""): _pnpm(10),
+    ("yarn.lock", r"^__metadata:"): Installer(
+        "npx --yes --package @yarnpkg/cli-dist@4 yarn install",
+        "--immutable",
+        "--no-immutable --mode=skip-build",
     ),
-    ("yarn.lock", ""): "npx --yes yarn@1 install --frozen-lockfile --ignore-engines",
-    ("npm-shrinkwrap.json", ""): "npm ci --no-audit --no-fund",
-    ("package-lock.json", ""): "npm ci --no-audit --no-fund",
+    ("yarn.lock", ""): Installer(
+        "npx --yes yarn@1 install --ignore-engines", "--frozen-lockfile", "--ignore-scripts"
+    ),
+    ("npm-shrinkwrap.json", ""): NPM,
+    ("package-lock.json", ""): NPM,
 }
 INSTALL_INPUT = re.compile(
     r"^(\.npmrc|\.yarnrc(\.yml)?|\.pnpmfile\.cjs|pnpm-workspace\.yaml)$"
@@ -39,7 +55,13 @@ INSTALL_KEYS = (
 INSTALL = """\
 cp -R . "$DEPENDENCIES"
 cd "$DEPENDENCIES"
-{command}
+export npm_config_engine_strict=false YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0
+export YARN_NPM_REGISTRY_SERVER="${{YARN_NPM_REGISTRY_SERVER:-$(npm config get registry)}}"
+# These packages would each download a browser.
+export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
+# A lock file may be out of date, and an old package may not build with this Node.
+{command} {exact} ||
+    {command} {lenient}
 # The manifests and lock files are those of the commit, which the agent must not see.
 find . -name node_modules -prune -o -type f -exec rm {{}} +
 rm -f node_modules/.package-lock.json node_modules/.pnpm/lock.yaml node_modules/.yarn-*
@@ -77,16 +99,15 @@ def environment(change: Change) -> Environment:
         return Environment(requires=requires)
     files = read_files(change.after, list(filter(INSTALL_INPUT.search, change.files)))
     files |= {name: json.dumps(manifest, indent=2).encode() for name, manifest in manifests.items()}
-    for (lock, lock_format), command in INSTALL_COMMANDS.items():  # noqa: B007
+    for (lock, lock_format), installer in INSTALLERS.items():  # noqa: B007
         if lock in change.files and re.search(lock_format, read_manifest(change.after, lock), re.M):
             files[lock] = _read_lock(change, lock)
             break
     else:
         # A later release of a package may depend on a later release of this project.
-        command = (
-            f"npm install --no-audit --no-fund --before={change.commit.last_change(MANIFESTS[0])}"
-        )
-    files["setup.sh"] = INSTALL.format(command=command).encode()
+        before = change.commit.last_change(MANIFESTS[0])
+        installer = Installer(f"{NPM.command} --before={before}", "install", NPM.lenient)
+    files["setup.sh"] = INSTALL.format_map(installer._asdict()).encode()
     return Environment(files, SETUP, requires)
 
 
