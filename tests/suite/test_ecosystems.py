@@ -1,7 +1,10 @@
 """What is installed and run for each kind of project."""
 
 import json
+import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from matrix.plugins.tasks.folder.task_yaml import read_task_yaml
@@ -18,6 +21,15 @@ source = { editable = "." }
 [[package]]
 name = "six"
 version = "1.15.0"
+source = { registry = "index" }
+dependencies = [{ name = "Seven" }]
+[[package]]
+name = "seven"
+version = "7"
+source = { registry = "index" }
+[[package]]
+name = "ruff"
+version = "1"
 source = { registry = "index" }
 [[package]]
 name = "numpy"
@@ -42,10 +54,11 @@ resolution-markers = ["python_full_version >= '3.10'"]
                 "test=['app[fast]', {include-group='base'}]\nbase=['mock']\ndev=['ruff']",
                 "uv.lock": UV_LOCK,
             },
-            ["mock", "numpy", "pytest", "six"],
+            ["mock", "numpy", "pytest>=7", "six"],
             [
                 "numpy==1.26 ; (python_full_version < '3.10')",
                 "numpy==2.1 ; (python_full_version >= '3.10')",
+                "seven==7",
                 "six==1.15.0",
             ],
         ),
@@ -56,7 +69,7 @@ resolution-markers = ["python_full_version >= '3.10'"]
                 "mock={version='^0.4.1', extras=['a']}",
                 "poetry.lock": "[[package]]\nname='six'\nversion='1.15.0'",
             },
-            ["mock[a]>=0.4.1,==0.4.*", "pytest", "six>=1.15,==1.*"],
+            ["mock[a]>=0.4.1,==0.4.*", "pytest>=7", "six>=1.15,==1.*"],
             ["six==1.15.0"],
         ),
         (
@@ -66,16 +79,95 @@ resolution-markers = ["python_full_version >= '3.10'"]
                 "pins.txt": "mock==2",
                 "../outside.txt": "private",
             },
-            ["pytest", "six==1"],
+            ["pytest>=7", "six==1"],
             ["mock==2"],
         ),
-        ({"tox.ini": "[testenv]\ndeps =\n  mock\n  py27: enum34"}, ["mock", "pytest"], []),
+        ({"tox.ini": "[testenv]\ndeps =\n  mock\n  py27: enum34"}, ["mock", "pytest>=7"], []),
+        (
+            {
+                "setup.py": "EXTRAS = {'tests': ['mock', 'flake8==3'], 'fast': ['numpy>1']}\n"
+                "setup(name='app', install_requires=['six'], extras_require=EXTRAS)",
+                "tox.ini": "[testenv]\ndeps =\n  coverage<4\n  pytest-cov\n  mypy\n  pytz",
+            },
+            ["mock", "mypy", "numpy>1", "pytest>=7", "pytz", "six"],
+            [],
+        ),
+        (
+            {
+                "setup.cfg": "[options]\ninstall_requires =\n  black\n[options.extras_require]\n"
+                "all =\n  pytest-mock\n  torch",
+                "pyproject.toml": "[tool.hatch.envs.test]\ndependencies=['mock']",
+            },
+            ["black", "mock", "pytest-mock", "pytest>=7"],
+            [],
+        ),
     ],
 )
 def test_python_requirements(repo, files, wanted, constraints):
     repo.commit(files)
-    requirements = Requirements(repo.folder)
-    assert (requirements.wanted(), requirements.constraints()) == (wanted, constraints)
+    requirements = Requirements(repo.folder, imported=["mypy", "numpy"])
+    assert (requirements.wanted, requirements.constraints) == (wanted, constraints)
+
+
+@pytest.mark.parametrize(
+    ("script", "is_complete"),
+    [
+        ("setup(name=NAME, install_requires=['six'])", True),
+        ("setup(install_requires=open('needs').readlines())", False),
+        ("needs = []\nif old: needs.append('six')\nsetup(install_requires=needs)", False),
+        ("setup(**options)", False),
+        ("print 'Python 2'", False),
+    ],
+)
+def test_a_setup_py_that_computes_its_requirements_must_be_built(tmp_path, script, is_complete):
+    (tmp_path / "setup.py").write_text(script)
+    assert Requirements(tmp_path).manifests.is_complete == is_complete
+
+
+def test_pins_are_given_up_for_pytest_first(repo):
+    pins = "six==1.1\npytest==4.6\npytest-mock[a]==1; os_name == 'posix'"
+    repo.commit({"setup.py": "setup(install_requires=['six<2'])", "requirements.txt": pins})
+    first, second = Requirements(repo.folder).looser()
+    assert second == ["pytest", "pytest-mock[a]; os_name == 'posix'", "pytest>=7", "six", "six<2"]
+    assert set(first) == {*second, "six==1.1"}
+
+
+def python_environment(repo, monkeypatch, year, files):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{year}-06-01T00:00:00Z")
+    repo.commit({"a.py": f"{year}"})
+    change = repo.change({"test_a.py": f"{year}", **files})
+    return ecosystems.detect(change).environment(change)
+
+
+def test_packages_are_of_the_commits_year_and_all_old_commits_share_theirs(repo, monkeypatch):
+    oldest, old, new = (
+        python_environment(repo, monkeypatch, year, {}).dependencies for year in (2015, 2022, 2024)
+    )
+    assert oldest == old != new
+    assert b"max(2024," in new["setup.sh"]
+
+
+def test_an_old_commit_gets_the_names_that_python_has_removed(repo, monkeypatch, tmp_path):
+    (tmp_path / "shared/venv/bin").mkdir(parents=True)
+    (tmp_path / "shared/venv/bin/python").touch()
+    (tmp_path / f"shared/venv/lib/python3.{sys.version_info.minor}/site-packages").mkdir(
+        parents=True
+    )
+    (tmp_path / "shared/venv/pip.conf").touch()
+    use = "~/venv/bin/python -c 'from collections import Mapping; from inspect import getargspec'"
+    for year, status in ((2018, 0), (2024, 1)):
+        setup = python_environment(repo, monkeypatch, year, {}).setup
+        env = {"HOME": tmp_path / str(year), "DEPENDENCIES": tmp_path / "shared"}
+        env["PATH"] = f"{Path(sys.executable).parent}:{os.defpath}"
+        assert subprocess.run(["sh", "-ec", setup + use], env=env).returncode == status
+
+
+def test_only_the_options_that_load_tests_stay_in_addopts(repo, monkeypatch):
+    options = "--cov=a --cov-report term -x --import-mode=importlib -m 'not slow' -p a.plugin"
+    files = {"setup.cfg": f"[tool:pytest]\naddopts = {options}"}
+    assert python_environment(repo, monkeypatch, 2024, files).env["PYTEST_ADDOPTS"] == (
+        "-o addopts= --import-mode=importlib -m 'not slow' -p a.plugin"
+    )
 
 
 def package(version="1.0.0", script="jest", **packages):
@@ -86,10 +178,18 @@ def package(version="1.0.0", script="jest", **packages):
 @pytest.mark.parametrize(
     ("lock", "text", "command"),
     [
-        ("package-lock.json", "{}", "npm ci"),
-        ("pnpm-lock.yaml", "lockfileVersion: '6.0'", "pnpm@8 install --frozen-lockfile"),
-        ("pnpm-lock.yaml", "lockfileVersion: '9.0'", "pnpm@10 install --frozen-lockfile"),
-        ("yarn.lock", "# v1", "yarn@1 install --frozen-lockfile"),
+        ("package-lock.json", "{}", "--no-fund ci ||"),
+        (
+            "pnpm-lock.yaml",
+            "lockfileVersion: '6.0'",
+            'pnpm@8 install --store-dir "$HOME/store" --frozen',
+        ),
+        (
+            "pnpm-lock.yaml",
+            "lockfileVersion: '9.0'",
+            'pnpm@10 install --store-dir "$HOME/store" --frozen',
+        ),
+        ("yarn.lock", "# v1", "yarn@1 install --ignore-engines --frozen-lockfile"),
         ("yarn.lock", "__metadata:", "yarn install --immutable"),
         ("no-lock", "", "--before=2"),
     ],

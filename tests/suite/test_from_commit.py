@@ -105,6 +105,21 @@ def test_a_test_command_that_leaves_no_report_or_comes_too_late_is_named(user, c
     assert "--test-command is not used" in other
 
 
+def test_the_error_that_stops_all_tests_is_the_reason(user, commit):
+    commit({"value": "1"})
+    commit({"value": "2", "tests/all.sh": "python3 -S -c 'import absent' 2>&1 | tail -1"})
+    message = new(user, "HEAD", "--test-command", "sh tests/all.sh", expect=2).stderr
+    assert "has no test that runs: ModuleNotFoundError: No module named 'absent'" in message
+
+
+def test_a_commit_whose_files_the_clone_lacks(user, repo):
+    repo.commit(BEFORE)
+    repo.commit(AFTER)
+    blob = repo.git("rev-parse", "HEAD:run.sh")
+    (repo.folder / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    assert "has files that the clone cannot give" in new(user, expect=2).stderr
+
+
 def test_commits_that_make_no_task(user, commit):
     assert "--repo" in new(user, "HEAD", "--repo", "nowhere", expect=2).stderr
     commit(BEFORE)

@@ -122,10 +122,12 @@ def runner(change: Change) -> Runner | None:
     changed = [name for name in change.changed_tests if name in files] or files
     arguments = [] if all(map(FOUND_BY_PYTEST.search, changed)) else files
     command = shlex.join(["pytest", *arguments[:3]])
+    # The oracle keeps no bytecode, so rewriting the asserts would take most of each short run.
+    arguments = ["--assert=plain", *arguments]
     if "pytest-benchmark" in map(package_of, _requirements(change).wanted):
         arguments = ["--benchmark-disable", *arguments]  # each benchmark then runs once
     oracle = f'TEST_TIMEOUT=120 exec sh "$ORACLE_KIT/pytest" {shlex.join(arguments)}'
-    return Runner(oracle.strip(), command, ("pytest.ini",))
+    return Runner(oracle, command, ("pytest.ini",))
 
 
 def _requirements(change: Change) -> Requirements:
