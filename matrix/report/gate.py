@@ -2,14 +2,18 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from types import SimpleNamespace
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from matrix.database.query import run_query
-from matrix.evidence.sweep import Sweep
+from matrix.evidence.sweep import list_sweeps
+from matrix.report import pairing
 from matrix.report.leads import ALPHA
 from matrix.report.number_format import amount, change, listing, percent
 from matrix.report.pairing import Pairing
+from matrix.report.scope import Scope, is_readable
+from matrix.stats import protocol
 from matrix.stats.protocol import Criterion
 from matrix.util.errors import BadInput
 from matrix.util.text import plural
@@ -53,13 +57,68 @@ SELECT task FROM (FROM scored WHERE sweep = $baseline_sweep AND arm = $baseline)
 ANTI JOIN (FROM scored WHERE sweep = $sweep AND arm = $subject) USING (task, digest) ORDER BY task
 """
 ARMS = "SELECT arm, simulated FROM store.arms WHERE sweep = ? ORDER BY position"
+COMPARE_COMMAND = "matrix report compare OLD --sweep NEW --check"
 RATE_METRICS = ("passed", "score", "weighted_score")
 # A few tasks can never show more than chance, so a large drop must fail without that proof.
 DEFAULT_MAX_DROP = 0.1
 ROUNDING = 1e-9
 
 
-def check_protocol(db: DuckDBPyConnection, sweep: str) -> Iterator[str]:
+class Options(NamedTuple):
+    """The options of `matrix report` that shape a check, as they were typed."""
+
+    check: bool
+    min_rate: str | None
+    max_drop: str | None
+    metric: str | None
+
+
+def check(db: DuckDBPyConnection, scope: Scope, options: Options) -> list[str] | None:
+    """Return the reasons why the check fails, or None if none was asked for."""
+    if options.max_drop is not None and scope.kind != "comparison":
+        raise BadInput(f"--max-drop is for a comparison, as in: {COMPARE_COMMAND}")
+    min_rate = _parse_rate("--min-rate", options.min_rate)
+    max_drop = _parse_rate("--max-drop", options.max_drop)
+    if not options.check and min_rate is None and max_drop is None:
+        return None
+    failures = [
+        f"the damaged sweep {sweep.name} may be the latest; name one with --sweep"
+        for sweep in list_sweeps(scope.sweep.folder.parent)
+        if scope.assumes_latest and not is_readable(db, sweep.name)
+    ]
+    sweeps, arms = [sweep.name for sweep in scope.sweeps], None
+    if scope.kind == "comparison":
+        pairs = pairing.pairs(db, scope.sweep, scope.names)
+        _require_clear_baseline(scope, pairs[0])
+        sweeps, arms = [pairs[0].sweep], _subjects(pairs)
+        criterion = protocol.criterion(options.metric or "passed")
+        failures += _check_regression(db, pairs, criterion, max_drop)
+    elif options.check:
+        for sweep in sweeps:
+            if min_rate is None or _has_protocol(db, sweep):
+                failures += _check_protocol(db, sweep)
+    if min_rate is not None:
+        for sweep in sweeps:
+            failures += _check_rates(db, sweep, min_rate, arms)
+    return failures
+
+
+def _parse_rate(option: str, text: str | None) -> float | None:
+    return None if text is None else protocol.parse_rate(option, text)
+
+
+def _require_clear_baseline(scope: Scope, pair: Pairing) -> None:
+    """Refuse two sweeps unless the baseline is both named and earlier: CI may run it last."""
+    if scope.names[1:] and {*scope.names} == {pair.sweep, pair.baseline_sweep}:
+        raise BadInput(f"say which is the baseline: {COMPARE_COMMAND}")
+    if scope.names == [pair.sweep]:
+        raise BadInput(
+            f"{pair.sweep} is later than {scope.sweep.name}, so it cannot be the baseline. "
+            "To choose the direction, name the subject and the baseline as ARM@SWEEP"
+        )
+
+
+def _check_protocol(db: DuckDBPyConnection, sweep: str) -> Iterator[str]:
     """Check that every verdict of the protocol is SUPPORTED, or that the race is won."""
     if race := db.execute(RACE, [sweep]).fetchone():
         is_won, is_as_declared = race
@@ -79,28 +138,17 @@ def check_protocol(db: DuckDBPyConnection, sweep: str) -> Iterator[str]:
             yield f"{subject} against {baseline} is {verdict}{' after regrading' * regraded}"
 
 
-def check_latest_is_known(db: DuckDBPyConnection, sweeps: Sequence[Sweep]) -> Iterator[str]:
-    """Check that every sweep can be read, since a damaged one may be the latest."""
-    for sweep in sweeps:
-        if not _is_readable(db, sweep.name):
-            yield f"the damaged sweep {sweep.name} may be the latest; name one with --sweep"
-
-
-def _is_readable(db: DuckDBPyConnection, sweep: str) -> bool:
-    return bool(db.execute("FROM store.sweeps WHERE sweep = ?", [sweep]).fetchall())
-
-
-def has_protocol(db: DuckDBPyConnection, sweep: str) -> bool:
-    """Tell whether the sweep declares a comparison or a race that `check_protocol` can judge."""
+def _has_protocol(db: DuckDBPyConnection, sweep: str) -> bool:
+    """Tell whether the sweep declares a comparison or a race."""
     query = "SELECT sweep FROM store.comparisons UNION SELECT sweep FROM store.races"
     return (sweep,) in db.execute(query).fetchall()
 
 
-def check_rates(
-    db: DuckDBPyConnection, sweep: str, min_rate: float, arms: Collection[str] | None = None
+def _check_rates(
+    db: DuckDBPyConnection, sweep: str, min_rate: float, arms: Collection[str] | None
 ) -> Iterator[str]:
     """Check that these arms, or all, reach the pass rate even if cells without a verdict fail."""
-    if not _is_readable(db, sweep):
+    if not is_readable(db, sweep):
         yield f"the sweep {sweep} is damaged"
     for arm, rate, unscored in db.execute(LOWEST_RATES, [sweep]).fetchall():
         if rate >= min_rate - ROUNDING or (arms is not None and arm not in arms):
@@ -114,12 +162,12 @@ def check_rates(
             yield f"{arm} passed {percent(rate)}, which is under {percent(min_rate)}"
 
 
-def subjects(pairs: Sequence[Pairing]) -> set[str] | None:
+def _subjects(pairs: Sequence[Pairing]) -> set[str] | None:
     """Return the arms that a comparison judges, or None if it judges their whole sweep."""
     return {pair.subject for pair in pairs} if pairs[0].basis == "named" else None
 
 
-def check_regression(
+def _check_regression(
     db: DuckDBPyConnection, pairs: Sequence[Pairing], criterion: Criterion, max_drop: float | None
 ) -> Iterator[str]:
     """Check that no subject is worse than its baseline by more than chance, or by `max_drop`."""
@@ -136,7 +184,7 @@ def check_regression(
 
 def _check_arms(db: DuckDBPyConnection, pairs: Sequence[Pairing]) -> Iterator[str]:
     """Check that the new arms are complete, and are those that the baseline has."""
-    new, old, judged = pairs[0].sweep, pairs[0].baseline_sweep, subjects(pairs)
+    new, old, judged = pairs[0].sweep, pairs[0].baseline_sweep, _subjects(pairs)
     for arm, unscored in db.execute(UNSCORED, [new]).fetchall():
         if judged is None or arm in judged:
             yield f"{arm}@{new} has {plural(unscored, 'cell')} without a verdict"

@@ -75,7 +75,7 @@ def pairs(db: DuckDBPyConnection, sweep: Sweep, names: Sequence[str]) -> list[Pa
         if len(names) <= 2 and sweeps.keys() >= {*names} and not are_arms:
             return _pair_sweeps(db, sweeps[names[0]], sweeps[names[1]] if names[1:] else sweep)
         if len(names) != 2:
-            raise BadInput(USAGE) if names[2:] else unknown("sweep", names[0], sweeps)
+            raise BadInput(USAGE if names[2:] else f"{unknown('sweep', names[0], sweeps)}\n{USAGE}")
         return _pair_arms(db, *(locate(name, sweep) for name in names))
     except BadInput as error:
         raise BadNames(str(error)) from None

@@ -21,7 +21,7 @@ from matrix.live.published import read_status
 from matrix.measure.cause import MEANINGS
 from matrix.report import charts, leaderboard, leads, markdown, number_format, opening, pairing
 from matrix.report.links import CellLinks
-from matrix.report.templates import SUFFIXES, find_template, list_templates
+from matrix.report.templates import SUFFIXES, find_template
 from matrix.stats.protocol import criterion
 from matrix.types.settings import Settings
 from matrix.util import paths
@@ -69,11 +69,6 @@ class Report:
     def render(self, name: str) -> str:
         """Fill in a template, given by name or path, and return the Markdown."""
         template = find_template(name)
-        if template.parent == paths.built_in("reports"):
-            self._check_arguments(template)
-        readable = {name for (name,) in run_query(self.db, "SELECT sweep FROM store.sweeps").rows}
-        if readable.isdisjoint(self.sweeps if name == "leaderboard" else [self.sweep.name]):
-            raise BadInput(f"there is nothing to report until {self.sweep.folder} is mended")
         folders = paths.searched("reports")
         if template.parent not in folders:
             folders.insert(0, template.parent)
@@ -82,7 +77,7 @@ class Report:
         try:
             return markdown.tidy(environment.get_template(template.name).render())
         except TemplateSyntaxError as error:
-            raise BadInput(f"{error.filename}, line {error.lineno}: {error.message}") from None
+            raise _syntax_error(error.filename, error) from None
         except pairing.BadNames:
             raise
         except Exception as error:  # a template is a program, and may raise anything
@@ -90,26 +85,6 @@ class Report:
             places = [frame for frame in frames if frame.filename.endswith(SUFFIXES)]
             place = f"{places[-1].filename}, line {places[-1].lineno}" if places else template
             raise BadInput(f"{place}: {error}") from None
-
-    def _check_arguments(self, template: Path) -> None:
-        """Refuse arguments that a built-in template would ignore.
-
-        Otherwise `matrix report summary OLD --check` would silently judge the latest sweep.
-        """
-        if not (self.names or self.metric):
-            return
-        name, used = template.name.partition(".")[0], _globals_used(template)
-        # `pairs()` reads up to two names. A built-in that reads `names` itself takes the first.
-        if "boards" not in used and len(self.names) > (
-            2 if "pairs" in used else 1 if "names" in used else 0
-        ):
-            raise BadInput(
-                f"the report {name} has no use for {self.names[-1]!r}; --sweep NAME picks one sweep"
-            )
-        if self.metric and "metric" not in used:
-            built_ins = list_templates([template.parent]).items()
-            readers = " or ".join(key for key, file in built_ins if "metric" in _globals_used(file))
-            raise BadInput(f"--metric is for the report {readers}, not {name}")
 
     def _globals(self, environment: Environment) -> dict[str, object]:
         """Return what a template may use. docs/reference/reports.md describes it."""
@@ -176,6 +151,14 @@ class Report:
         return Markup(f"![{markdown.escape(caption)}]({quote(file)})")
 
 
+def globals_used(template: Path) -> set[str]:
+    """Return the names that a template reads, and does not set itself."""
+    try:
+        return meta.find_undeclared_variables(_environment().parse(read_text(template)))
+    except TemplateSyntaxError as error:
+        raise _syntax_error(template, error) from None
+
+
 def _environment(folders: Sequence[Path] = ()) -> Environment:
     """Make a Jinja environment that escapes every value as Markdown."""
     environment = Environment(
@@ -191,8 +174,8 @@ def _environment(folders: Sequence[Path] = ()) -> Environment:
     return environment
 
 
-def _globals_used(template: Path) -> set[str]:
-    return meta.find_undeclared_variables(_environment().parse(read_text(template)))
+def _syntax_error(file: object, error: TemplateSyntaxError) -> BadInput:
+    return BadInput(f"{file}, line {error.lineno}: {error.message}")
 
 
 def _require_choice(kind: str, name: str, choices: Sequence[str]) -> str:

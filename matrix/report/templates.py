@@ -30,5 +30,10 @@ def list_templates(folders: Iterable[Path]) -> dict[str, Path]:
     # `.md` goes last: a report written to ./reports/summary.md must not hide that template.
     for file in sorted(files, key=lambda file: file.suffix == ".md"):
         if file.suffix in SUFFIXES:
-            templates.setdefault(file.name.partition(".")[0], file)
+            templates.setdefault(name_of(file), file)
     return templates
+
+
+def name_of(template: Path) -> str:
+    """Return a template's name: `summary` for `summary.md.j2`."""
+    return template.name.partition(".")[0]

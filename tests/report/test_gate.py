@@ -138,3 +138,34 @@ def test_an_earlier_sweep_does_not_pass_for_a_damaged_one(check, results):
     assert check("leaderboard --min-rate 1")[0] == 1
     status, printed = check("--min-rate 1")
     assert status == 1 and "torn may be the latest" in printed
+
+
+def test_the_command_that_is_advised_for_a_regression_works(check, results, capsys):
+    sketch(results, "OLD", {"a": "1 1"})
+    sketch(results, "NEW", {"a": "1 0"})
+    advised = check("--max-drop 0")[1].partition("matrix report ")[2]
+    status, printed = check(advised)
+    assert status == 1 and "a@NEW is worse than a@OLD" in printed
+    with pytest.raises(SystemExit):
+        main(["report", "--help"])
+    assert advised.partition(" --check")[0] in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "words", "message"),
+    [
+        ("mine", "{{ pairs() }}", "old --sweep new --check", "a@new is worse than a@old"),
+        ("compare", "Mine.", "old --sweep new --check", "a@new is worse than a@old"),
+        ("mine", "{{ sweeps }}", "old new --min-rate 1", "a passed 50%"),
+        ("leaderboard", "Mine.", "new old --sweep old --min-rate 1", "a passed 50%"),
+    ],
+)
+def test_a_users_template_is_checked_like_a_built_in(
+    check, results, user, name, source, words, message
+):
+    sketch(results, "old", {"a": "1 1"})
+    sketch(results, "new", {"a": "1 0"})
+    sketch(results, "latest", {"a": "1 1"})
+    user.write(f"reports/{name}.md.j2", source)
+    status, printed = check(f"{name} {words}")
+    assert status == 1 and message in printed
