@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from matrix.doctor.finding import Finding
     from matrix.types.settings import Settings
 
+SUBJECTS = {"backend", "client", "model"}  # with none of these, every usual server is tried
+NO_SERVER = """\
+No model server answers. Start one, or say where it is with backend=NAME backend.url=URL.
+A GGUF file needs only llama-server installed, and `matrix run experiment=demo` needs no model."""
+
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -30,21 +35,25 @@ def arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     import asyncio
 
-    findings = asyncio.run(_examine(args.overrides))
-    failures = sum(finding.state == "FAIL" for finding in findings)
-    print(f"{failures} to mend." if failures else "Nothing to mend.")
+    groups = {word.partition("=")[0].lstrip("+").partition(".")[0] for word in args.overrides}
+    groups |= {"backend", "client"} if "experiment" in groups else set()
+    findings = asyncio.run(_examine(args.overrides, groups))
+    if failures := sum(finding.state == "FAIL" for finding in findings):
+        print(f"{failures} to mend.")
+    if not (groups & SUBJECTS or any(finding.is_live_server for finding in findings)):
+        print(NO_SERVER)
+    elif not failures:
+        print("Nothing to mend.")
     return 1 if failures else 0
 
 
-async def _examine(overrides: list[str]) -> list[Finding]:
-    """Print a section for each thing that the overrides name, and return all findings."""
+async def _examine(overrides: list[str], groups: set[str]) -> list[Finding]:
+    """Print a section for each group of keys that the overrides set, and return all findings."""
     from matrix.doctor import environment
     from matrix.doctor.client import examine_client
     from matrix.doctor.finding import failed
     from matrix.types.plugin import servers
 
-    groups = {word.partition("=")[0].lstrip("+").partition(".")[0] for word in overrides}
-    groups |= {"backend", "client"} if "experiment" in groups else set()
     if "client" not in groups:  # the section on this machine lists the plugins' problems itself
         logging.getLogger("matrix.registry").setLevel(logging.ERROR)
     arms = await environment.arms_for(overrides)
@@ -60,7 +69,7 @@ async def _examine(overrides: list[str]) -> list[Finding]:
         named = {str(server): server for arm in arms for server in servers(arm.backend)}.values()
         answers = [await environment.check_backend(server, "FAIL") for server in named]
         findings += _print_section("backends", answers)
-    elif not groups & {"client", "model"}:
+    elif not groups & SUBJECTS:
         findings += _print_section("backends", await environment.check_usual_backends())
     if groups & {"model", "roles", "experiment"}:
         models = _print_section("models", await environment.check_models(arms))

@@ -13,6 +13,7 @@ from matrix.clients.install import NotInstalled, forbid_downloads
 from matrix.doctor.finding import Finding, State
 from matrix.plan.arms import settings_for
 from matrix.plan.presets import choices
+from matrix.report.number_format import listing
 from matrix.types.client import Client
 from matrix.types.plugin import Choice, servers
 from matrix.types.settings import Settings
@@ -118,10 +119,11 @@ async def check_backend(choice: Choice, if_down: State, name: str = "") -> Findi
         return Finding(if_down, name, describe_error(error))
     where = "simulated" if built.simulated else address or "no server"
     if models is None:
-        return Finding("note", name, f"{where}: it does not list its models")
-    more = f" and {len(models) - SHOWN_MODELS} more" if models[SHOWN_MODELS:] else ""
-    listed = ", ".join(models[:SHOWN_MODELS]) + more
-    return Finding("ok" if models else "note", name, f"{where}: {listed or 'it has no models yet'}")
+        listed = "it does not list its models"
+    else:
+        listed = listing(models, SHOWN_MODELS) or "it has no models yet"
+    state: State = "ok" if models else "note"
+    return Finding(state, name, f"{where}: {listed}", is_live_server=not built.simulated)
 
 
 async def check_models(arms: Sequence[Settings]) -> list[Finding]:

@@ -13,6 +13,7 @@ class Finding(NamedTuple):
     subject: str
     words: str  # what was found
     remedy: str = ""
+    is_live_server: bool = False  # it is of a real model server, which has answered
 
     def __str__(self) -> str:
         lead = f"  {self.state:<5} {self.subject:<14} "

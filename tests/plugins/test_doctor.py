@@ -40,7 +40,8 @@ def rows(done):
 
 def test_what_is_optional_is_no_failure_and_nothing_is_written(user):
     user.write("plugins/attic.py", SERVER)
-    found = rows(user("doctor", env={"MATRIX_CACHE": str(user.folder / "cache")}))
+    found = rows(done := user("doctor", env={"MATRIX_CACHE": str(user.folder / "cache")}))
+    assert "No model server answers" in done.stdout and "Nothing to mend" not in done.stdout
     assert found["bubblewrap"] == ("ok", "makes a jail")
     assert found["attic"] == ("note", "nothing answers at http://127.0.0.1:1; run: attic serve")
     assert found["pi"][0] == "note" and "matrix doctor client=pi" in found["pi"][1]
@@ -49,12 +50,19 @@ def test_what_is_optional_is_no_failure_and_nothing_is_written(user):
     assert [path.name for path in (user.folder / "cache").iterdir()] == ["etc"]  # the jail's
 
 
+def test_one_server_that_answers_is_enough(user):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        user.write("plugins/attic.py", SERVER.replace(':1"', f':{server.getsockname()[1]}"'))
+        done = user("doctor", env={"MATRIX_CACHE": str(user.folder / "cache")})
+    assert done.stdout.endswith("\n\nNothing to mend.\n")
+
+
 def test_a_server_that_is_named_must_answer(user):
     user.write("plugins/attic.py", SERVER)
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
         asked = ["doctor", "backend=attic", f"backend.url=http://me:hunter22@{address}"]
-        assert rows(user(*asked))["attic"] == ("ok", f"http://{address}: small, large")
+        assert rows(user(*asked))["attic"] == ("ok", f"http://{address}: small and large")
     down = user(*asked, expect=1)
     assert rows(down)["attic"][0] == "FAIL" and "hunter22" not in down.stdout
 
