@@ -12,6 +12,7 @@ from matrix.cli.signals import run_until_signal
 from matrix.evidence.sweep import Sweep
 from matrix.live.published import is_running
 from matrix.report.leads import Row
+from matrix.report.number_format import amount, percent
 from matrix.report.opening import opening, read_view
 from matrix.runner.progress import warn_of_failed_metrics
 from matrix.runner.sweep import pending_cells
@@ -79,17 +80,12 @@ def _print_summary(sweep: Sweep) -> tuple[str, str | None]:
         [(skipped, why)] = db.execute(SKIPPED_SQL, [sweep.name]).fetchall()
         [(flaky,)] = db.execute(FLAKY_SQL, [sweep.name]).fetchall()
         unexplained = db.execute(UNEXPLAINED_SQL, [sweep.name]).fetchall()
-    repeated = any(arm.cells > arm.tasks for arm in arms)
-    interval = "95% interval on these tasks" if repeated else "95% interval"
-    table = io.StringIO()  # a terminal would cut long names, whose ends tell the arms apart
-    header = ("arm", "passed", "rate", interval, "score", "missing")
-    print_table(header, [_table_row(arm) for arm in arms], table)
-    print(table.getvalue(), end="")
+    print(_arms_table(arms), end="")
     if any(arm.cells for arm in arms):
         print("", *(printable(str(statement)) for statement in statements), sep="\n")
     if skipped:
         print(f"\nStopped early, with {plural(skipped, 'cell')} skipped: {printable(why)}.")
-        print("After a stop, a lead is probably less than it looks.")
+        print("A run stops when its results look clear, so a lead is probably less than it looks.")
     if unexplained:
         print(UNEXPLAINED_NOTE)
     for name, cells, reasons in unexplained:
@@ -98,11 +94,25 @@ def _print_summary(sweep: Sweep) -> tuple[str, str | None]:
     return _describe_unscored(arms), flaky
 
 
+def _arms_table(arms: Sequence[Row]) -> str:
+    """Return a table of the arms, without the columns that are empty."""
+    repeated = any(arm.cells > arm.tasks for arm in arms)
+    interval = "95% interval on these tasks" if repeated else "95% interval"
+    lines = [("arm", "passed", "rate", interval, "score", "missing"), *map(_table_row, arms)]
+    columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    header, *rows = zip(*columns, strict=True)
+    table = io.StringIO()  # a terminal would cut long names, whose ends tell the arms apart
+    print_table(header, rows, table)
+    return table.getvalue()
+
+
 def _table_row(arm: Row) -> tuple[str, ...]:
     figures = ("", "", "")
     if arm.cells:
-        score = "" if arm.score is None else f"{arm.score:.2f}"
-        figures = (f"{arm.rate:.0%}", f"{arm.these_low:.0%} to {arm.these_high:.0%}", score)
+        rate, low, high = (
+            percent(share) or "" for share in (arm.rate, arm.these_low, arm.these_high)
+        )
+        figures = (rate, f"{low} to {high}", amount(arm.score, "score") or "")
     label = mark_simulated(arm.arm, arm.simulated)
     return (label, f"{arm.passes or 0}/{arm.cells}", *figures, _describe_unscored([arm]))
 

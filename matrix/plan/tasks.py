@@ -95,13 +95,24 @@ def _load(source_json: bytes) -> list[Task]:
 def _source_of(name: str, single_names: Callable[[], list[str]]) -> Choice:
     """Return the source that `task=name` means: a suite's file, a plugin, or a single task."""
     if name in keys.file_names("task"):
-        suite = keys.nest(presets.read_file("task", name)).get("task", {})
-        return {"name": DEFAULT_SOURCE, **suite}
+        return _read_suite(name)
     if name in registry.tasks:
         return {"name": name}
     if name not in single_names():
         raise unknown("task", name, [*single_names(), *presets.choices("task")])
     return {"name": DEFAULT_SOURCE, "ids": [name]}
+
+
+def _read_suite(name: str) -> Choice:
+    """Return the source that a suite's file declares. An empty one would choose every task."""
+    written = presets.read_file("task", name)
+    suite = keys.nest(written).get("task", {})
+    is_empty = not suite or ("task.ids" in written and not suite.get("ids"))
+    if is_empty and not suite.keys() & {"name", "path"}:
+        raise BadInput(
+            f"conf/task/{name}.yaml lists no task; write them as `ids: [fix_bug, rename]`"
+        )
+    return {"name": DEFAULT_SOURCE, **suite}
 
 
 def _names_in_default_source(grid: Grid) -> list[str]:

@@ -10,6 +10,7 @@ from math import ceil, floor, log10
 from textwrap import wrap
 from typing import Any, NamedTuple, TypeVar
 
+from matrix.report.number_format import percent
 from matrix.util.text import printable, shorten
 
 T = TypeVar("T")
@@ -97,7 +98,7 @@ def intervals(
     for n, (label, share, low, high) in enumerate(shown):
         y = plot.y(n)
         span = _line(plot.x(low), y, plot.x(high), y, "span")
-        title = f"{_plain(label)}: {share:.1%} ({low:.1%} to {high:.1%})"
+        title = f"{_plain(label)}: {percent(share)} ({percent(low)} to {percent(high)})"
         parts.append(_mark(label, title, plot.label(n, label), span, _dot(plot.x(share), y)))
     return _svg(parts, width, plot.bottom + 22, caption)
 
@@ -150,7 +151,7 @@ def scatter(points: Iterable[tuple[str, float, float]], caption: str, width: int
     taken = [(x - 5, x + 5, y) for x, y in places]
     for (label, time, share), (x, y) in zip(shown, places, strict=True):
         words = _place_label(_plain(label), x, y, taken, (width, top + height))
-        title = f"{_plain(label)}: {share:.1%} in {time:.3g} s"
+        title = f"{_plain(label)}: {percent(share)} in {time:.3g} s"
         parts.append(_mark(label, title, *words, _dot(x, y)))
     return _svg(parts, width, top + height + 26, caption)
 

@@ -1,11 +1,16 @@
 """Mistakes that users make get an answer that names the cause, and change nothing."""
 
+import asyncio
+import re
 import shlex
 
 import pytest
 
-from matrix import unknown
+from matrix import BadInput, unknown
+from matrix.cli.run_sweep import run_and_summarise
+from matrix.plan.plan import make_plan
 from tests import tiny
+from tests.synthetic import sketch
 
 RUN = ("run", "backend=sim", "client=loop")
 
@@ -86,3 +91,26 @@ def test_a_plan_says_what_it_adds_to_its_sweep(user):
     assert "1 cell already; this adds nothing." in user(*sweep, "model=solver", "--plan").stderr
     output = user(*sweep, "model=solver,flaky", "repeats=2", "--plan").stderr
     assert "this adds 1 arm and 3 cells." in output
+
+
+@pytest.mark.parametrize("text", ["", "# to do\n", "ids:\n", "ids: []\nmypy: true\n"])
+def test_an_empty_suite_is_not_the_whole_battery(user, monkeypatch, text):
+    monkeypatch.chdir(user.folder)
+    user.write("conf/task/mine.yaml", text)
+    with pytest.raises(BadInput, match=r"conf/task/mine\.yaml lists no task"):
+        asyncio.run(make_plan([*RUN[1:], "model=solver", "task=mine"]))
+
+
+def test_the_table_of_a_run_rounds_as_reports_do_and_has_no_empty_column(user, capsys):
+    async def nothing():
+        pass
+
+    def table(name, marks):
+        run_and_summarise(nothing(), sketch(user.folder / "results", name, {"a": marks}))
+        header, _, row, *_ = capsys.readouterr().out.splitlines()
+        return dict(zip(*(re.split("  +", line) for line in (header, row)), strict=True))
+
+    whole = table("whole", "1 0 0 0 0 0 0 0")
+    assert (whole["rate"], whole["95% interval"]) == ("12.5%", "2.2% to 47.1%")
+    assert "missing" not in whole
+    assert table("partial", "1 0 i")["missing"] == "1 invalid"
