@@ -23,11 +23,11 @@ COMMANDS = {
     "run": "try models and agents on tasks; one such run is a sweep",
     "resume": "finish a sweep that was stopped, or that met faults",
     "status": "list the sweeps, and watch one that is running",
-    "report": "write up a sweep",
+    "report": "write a report on a sweep, or compare several",
     "sql": "query the results",
     "show": "show the transcript of a cell, which is one try at a task",
     "shell": "open a shell in the files that a cell left",
-    "check": "test the tasks' hidden checks, their oracles",
+    "check": "test that each task's oracle, its hidden check, grades rightly",
     "rescore": "measure or grade stored cells again, with no model",
     "parse": "find the tool calls in replies, and how each reply ends",
     "tags": "find folder names that a model is apt to misspell",
@@ -109,7 +109,7 @@ def _usage() -> str:
         "usage: matrix COMMAND [ARGUMENT...]\n\n"
         "Benchmark coding agents on local models.\n\n"
         f"{commands}\n\n"
-        "Start with `matrix run experiment=demo`. `matrix COMMAND --help` tells more."
+        "Start with `matrix run experiment=demo`. `matrix COMMAND --help` explains a command."
     )
 
 

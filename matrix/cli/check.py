@@ -1,4 +1,7 @@
-"""Test the oracles: each must fail the untouched task and every cheat, and pass the solution."""
+"""Test each task's oracle, the hidden check that grades it. No model is called.
+
+An oracle must fail the untouched task and every cheat, and pass the solution.
+"""
 
 from __future__ import annotations
 

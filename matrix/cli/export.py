@@ -24,14 +24,18 @@ SUFFIXES = {".zip": "zip", ".parquet": "parquet", ".csv": "csv"}  # the formats 
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--sweep", help="its name; the latest if left out")
+    parser.add_argument("--sweep", help="the sweep to export (default: the latest)")
     parser.add_argument(
-        "--format", choices=[*SUFFIXES.values(), "atif"], help="by the output's suffix, or else zip"
+        "--format",
+        choices=[*SUFFIXES.values(), "atif"],
+        help="what to write (default: by the suffix of --output, or else zip)",
     )
     parser.add_argument(
         "-o", "--output", type=Path, help="a file; or a folder, for all views or for trajectories"
     )
-    parser.add_argument("--view", help="only this one; cells if the output is one file")
+    parser.add_argument(
+        "--view", help="the view to write (default: cells to a file, and all to a folder)"
+    )
 
 
 def main(args: Namespace) -> int:

@@ -9,7 +9,9 @@ from matrix.util.errors import unknown
 
 def arguments(parser: ArgumentParser) -> None:
     kinds = ", ".join(catalogue.BUILT_IN_KINDS)
-    parser.add_argument("kinds", nargs="*", metavar="KIND", help=f"only {kinds}")
+    parser.add_argument(
+        "kinds", nargs="*", metavar="KIND", help=f"what to list (default: all): {kinds}"
+    )
 
 
 def main(args: Namespace) -> int:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("replies", nargs="?", type=Path, help="JSON lines; else standard input")
+    parser.add_argument(
+        "replies", nargs="?", type=Path, help="a file of JSON lines (default: standard input)"
+    )
     parser.add_argument(
         "--tools",
         type=Path,

@@ -17,7 +17,7 @@ from matrix.util.text import plural, printable
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("sweeps", nargs="+", metavar="SWEEP", help="its whole name")
+    parser.add_argument("sweeps", nargs="+", metavar="SWEEP", help="the name of a sweep, in full")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
 
 

@@ -25,14 +25,18 @@ MAX_LISTED_CHANGES = 50
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--sweep", help="only this one; else all")
+    parser.add_argument("--sweep", help="the sweep to measure again (default: all)")
     parser.add_argument(
         "--oracles",
         action="store_true",
-        help="also grade the stored workspaces and answers with today's oracles, as an amendment",
+        help="also grade the stored workspaces and answers with today's oracles",
     )
-    parser.add_argument("--sandbox", help="where the oracles run; `none` must be typed here again")
-    parser.add_argument("--trust", action="store_true", help="run an imported sweep's tasks")
+    parser.add_argument(
+        "--sandbox", help="where the oracles run (default: as in the sweep, but always in a jail)"
+    )
+    parser.add_argument(
+        "--trust", action="store_true", help="allow an imported sweep's oracles to run"
+    )
 
 
 def main(args: Namespace) -> int:

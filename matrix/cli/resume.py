@@ -1,4 +1,4 @@
-"""Finish what is pending in a sweep, and retry what is invalid or disqualified.
+"""Run a sweep's pending cells, and retry those that a fault left invalid or disqualified.
 
 Within one run, a cell gets up to three attempts if the server or the client fails it, and every
 attempt is kept. If a task, model, server or client has changed since cells were scored, this says
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("sweep", nargs="?", help="its name; the latest if left out")
+    parser.add_argument("sweep", nargs="?", help="the sweep to finish (default: the latest)")
     parser.add_argument(
         "--rerun-changed",
         action="store_true",
@@ -44,7 +44,9 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--local", action="store_true", help="run here, and not on the sweep's cluster"
     )
-    parser.add_argument("--trust", action="store_true", help="run what an imported sweep names")
+    parser.add_argument(
+        "--trust", action="store_true", help="allow an imported sweep's programs and scripts to run"
+    )
 
 
 def main(args: Namespace) -> int:

@@ -45,7 +45,7 @@ def arguments(parser: ArgumentParser) -> None:
         "-m", "--multirun", action="store_true", help="accepted as in Hydra, but not needed"
     )
     parser.add_argument("--plan", action="store_true", help="only print the arms, cells and hours")
-    parser.add_argument("--cfg", choices=["job"], help="print each arm's config")
+    parser.add_argument("--cfg", choices=["job"], help="only print each arm's settings")
     parser.add_argument(
         "-cd", "--config-dir", type=Path, metavar="DIR", help="a further folder like ./conf"
     )

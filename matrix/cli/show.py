@@ -14,19 +14,17 @@ if TYPE_CHECKING:
     from matrix.types.record import Cell
 
 CELL_HELP = (
-    "its id, or the start of it; ID.2 is its second attempt, and ID.again its latest run by "
-    "`matrix resume --again`"
+    "a cell's id, as runs and reports print it, or the start of one; ID.2 is its second attempt, "
+    "and ID.again its latest run by `matrix resume --again`"
 )
 
 
 def arguments(parser: ArgumentParser) -> None:
-    """Declare the command's arguments."""
     parser.add_argument("cell", help=CELL_HELP)
     parser.add_argument("--full", action="store_true", help="shorten nothing")
 
 
 def main(args: Namespace) -> int:
-    """Print the transcript of the chosen attempt."""
     from matrix.evidence import lookup
     from matrix.report.terminal import print_transcript
     from matrix.report.transcript import read_transcript

@@ -22,7 +22,9 @@ PRINTERS = {"table": tables.print_table, "csv": tables.print_csv, "json": tables
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("query", help="in DuckDB's SQL; - reads it from standard input")
-    parser.add_argument("--format", choices=PRINTERS, default="table", help="the default is table")
+    parser.add_argument(
+        "--format", choices=PRINTERS, default="table", help="how to print the rows (default: table)"
+    )
 
 
 def main(args: Namespace) -> int:

@@ -88,4 +88,4 @@ def _in_words(plan: Plan, seconds: float, cells: int, unknown: list[str]) -> str
     text = f"Time: about {time} for {plural(cells, 'cell')}, going by your earlier ones."
     if plan.protocol and plan.protocol.chosen_policy:
         text += " That is if none is skipped."
-    return f"{text} {gap} They come on top." if unknown else text
+    return f"{text} {gap} Their time is not included." if unknown else text

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 Row = SimpleNamespace
 Certainty = Literal["shown", "shown_here", "chance", "level", "undecided"]
 """`shown` is more than chance on tasks like these, and `shown_here` only on these very tasks.
-`undecided` hangs on missing cells."""
+`undecided` depends on missing cells."""
 
 ALPHA, POWER = 0.05, 0.8
 DIFFERENT = ("higher", "lower")

@@ -77,7 +77,7 @@ def _align_column(column: tuple[str, ...]) -> list[str]:
 
 
 def tidy(text: str) -> str:
-    """Outside code blocks, join indented lines to the one before, and drop spare blank lines."""
+    """Join indented lines to the one before, and drop spare blank lines, outside code blocks."""
     parts, end = [], 0
     for block in FENCED.finditer(text):
         parts += [_tidy_prose(text[end : block.start()]), block[0]]

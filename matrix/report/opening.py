@@ -144,7 +144,7 @@ def _declared(verdicts: list[Row], protocols: list[Row], rows: Rows) -> Iterator
 def _meaning(row: Row, protocol: Row, lead: Lead, comparisons: int) -> str:
     """Explain a verdict by what the protocol asked."""
     if row.verdict == "WITHHELD":
-        return "It hangs on how the missing cells would have gone." if row.missing else ""
+        return "It depends on how the missing cells would have gone." if row.missing else ""
     unit = " points" if row.metric == "passed" else ""
     margin = f"{change(abs(protocol.margin), row.metric)}{unit}".removeprefix("+")
     ahead = "ahead" if protocol.rule == "greater" else "better"

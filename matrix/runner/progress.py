@@ -90,7 +90,9 @@ class Progress:
             self._warned.add((cell.arm, why))
             log.warning("%s is %s (%s): %s", arm, attempt.status, why, printable(attempt.reason))
         if last and why == "server_error" and self._statuses[cell.arm]["invalid"] == 2:
-            log.warning("%s: the fault recurs for this arm, so it may be the arm's own", arm)
+            log.warning(
+                "%s: the fault recurs for this arm, so its model or settings may cause it", arm
+            )
         if not self._on_terminal:
             heading = f"[{self._done}/{self._total}] {cell.id} {arm} {printable(cell.task)}"
             outcome = attempt.status + (f" ({why})" if why else "")
@@ -177,7 +179,7 @@ class RunDisplay:
 
     @contextmanager
     def on_terminal(self) -> Iterator[None]:
-        """If stderr is a terminal, keep the table and the activity on it during the block."""
+        """Keep the table and the activity on stderr during the block, if that is a terminal."""
         if not self._on_terminal:
             yield
             return

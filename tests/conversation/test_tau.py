@@ -24,7 +24,7 @@ def test_the_solver_passes_all_and_the_greeter_scores_the_recorded_null(user):
     null = user.sql("SELECT null_passed FROM tasks WHERE proven ORDER BY task")
     assert [row["null_passed"] for row in null] == [False, True, True, False]
     assert (
-        "**The null is 2/4, or 50%**: doing nothing passes tasks 1 and 2."
+        "**The null score is 2/4, or 50%**: doing nothing passes tasks 1 and 2."
         in user("report", "conversation").stdout
     )
     assert not list(user.folder.rglob("__pycache__"))

@@ -194,7 +194,7 @@ def check_leads(text, head):
     if "could be chance" in head:
         assert "more task" in head
     for row in others:
-        if row["Rank"].isdigit() and standings[row["Arm"]] != "hangs on missing cells":
+        if row["Rank"].isdigit() and standings[row["Arm"]] != "depends on missing cells":
             assert (standings[row["Arm"]] == "level") == (row["Rate"] == best["Rate"])
 
 
