@@ -21,7 +21,16 @@ from matrix.database.tables import (
     SweepRow,
     TaskRow,
 )
-from matrix.evidence.ledger import Entry, Extended, Frozen, Loaded, Rescored, Reviewed, skips
+from matrix.evidence.ledger import (
+    Entry,
+    Extended,
+    Frozen,
+    Loaded,
+    Regraded,
+    Rescored,
+    Reviewed,
+    skips,
+)
 from matrix.evidence.manifest import Arm, Manifest
 from matrix.evidence.sweep import AttemptName, Sweep
 from matrix.stats.protocol import criteria, pairs, tiers
@@ -55,7 +64,7 @@ def plan_rows(plan: StoredPlan) -> dict[str, Iterable[Struct]]:
     return {
         "sweeps": [_sweep(plan)],
         "arms": _arms(plan.manifest),
-        "tasks": _tasks(plan.manifest),
+        "tasks": _tasks(plan),
         # The sweep may be running. Read in this order, every standing attempt is in the listing.
         "plan": _cells(plan),
         "listing": _listing(plan),
@@ -133,11 +142,26 @@ def _arms(manifest: Manifest) -> Iterator[ArmRow]:
         )
 
 
-def _tasks(manifest: Manifest) -> Iterator[TaskRow]:
-    for position, (name, task) in enumerate(manifest.tasks.items(), 1):
-        kind, family, digest = task.facts.kind, task.facts.family, task.facts.version
+def _tasks(plan: StoredPlan) -> Iterator[TaskRow]:
+    """Yield each task in the version that its grades come from, which regrading changes."""
+    regraded = _regraded_tasks(plan)
+    for position, (name, task) in enumerate(plan.manifest.tasks.items(), 1):
+        facts = replace(task.facts, digest=regraded.get(name, task.facts.digest))
+        identity = (name, position, facts.kind, facts.family, facts.version)
         check = (task.proven, task.null_passed, task.null_score)
-        yield TaskRow(name, position, kind, family, digest, *check, task.facts.weight)
+        yield TaskRow(*identity, *check, facts.weight, facts.mounts_digest)
+
+
+def _regraded_tasks(plan: StoredPlan) -> dict[str, str]:
+    """Return the digest of each task whose cells count with a later oracle's grades."""
+    if not plan.entries(Regraded):
+        return {}
+    standing = plan.sweep.standing(plan.ledger)
+    return {
+        cell.task: stored.regraded_by
+        for cell in plan.manifest.cells()
+        if (stored := standing.get(cell.id)) and stored.regraded_by
+    }
 
 
 def _cells(plan: StoredPlan) -> Iterator[PlanRow]:

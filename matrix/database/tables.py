@@ -61,6 +61,7 @@ class TaskRow(Struct):
     null_passed: bool | None
     null_score: float | None
     weight: float
+    mounts_digest: str | None
 
 
 class PlanRow(Struct):

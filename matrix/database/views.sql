@@ -51,8 +51,18 @@ FROM store.sweeps
 LEFT JOIN (SELECT sweep, bool_or(simulated) AS simulated FROM store.arms GROUP BY ALL) USING (sweep);
 
 -- One row for each task of a sweep. `proven` says that its solution passed, and the `null_` columns
--- what doing nothing earns.
+-- what doing nothing earns. Two sweeps had the same version of a task if `digest` is equal, and
+-- `mounts_digest` is equal or NULL.
 CREATE VIEW tasks AS FROM store.tasks;
+
+-- The version of each task, for joining the sweeps in the list `joined`. Results pool only where it
+-- is equal. Mounts of unknown content pool with the known, unless the sweeps have several of those.
+CREATE MACRO store.task_versions(joined) AS TABLE
+SELECT sweep, task, task || '/' || digest || if(
+    count(DISTINCT mounts_digest) OVER (PARTITION BY task, digest) > 1,
+    '+' || coalesce(mounts_digest, 'unknown'), ''
+) AS version
+FROM store.tasks WHERE list_contains(joined, sweep);
 
 -- One row for each time that a model was loaded.
 CREATE VIEW loads AS SELECT * REPLACE ("at"::TIMESTAMP AS "at") FROM store.loads;

@@ -50,11 +50,11 @@ WHERE sweep = ? AND status IN ('pending', 'invalid', 'disqualified') GROUP BY ar
 # The tasks on which the baseline has a result, and the subject has none in the same version.
 UNCOMPARED = """
 WITH scored AS (
-    FROM task_results JOIN (SELECT sweep, task, digest FROM store.tasks) USING (sweep, task)
+    FROM task_results JOIN store.task_versions([$sweep, $baseline_sweep]) USING (sweep, task)
     WHERE cells > 0
 )
 SELECT task FROM (FROM scored WHERE sweep = $baseline_sweep AND arm = $baseline)
-ANTI JOIN (FROM scored WHERE sweep = $sweep AND arm = $subject) USING (task, digest) ORDER BY task
+ANTI JOIN (FROM scored WHERE sweep = $sweep AND arm = $subject) USING (version) ORDER BY task
 """
 ARMS = "SELECT arm, simulated FROM store.arms WHERE sweep = ? ORDER BY position"
 COMPARE_COMMAND = "matrix report compare OLD --sweep NEW --check"

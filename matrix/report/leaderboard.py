@@ -12,16 +12,16 @@ from duckdb import DuckDBPyConnection
 Key = TypeVar("Key")
 TaskSet = frozenset[str]
 
-# A task's version is its name with its digest, so a task that was edited is another task.
+# A task that was edited is another task.
 SCORED_TASKS = """
-SELECT simulated, sweep || '/' || arm_id, list(task || '/' || digest)
-FROM task_results JOIN (SELECT sweep, task, digest FROM store.tasks) USING (sweep, task)
-WHERE cells > 0 AND list_contains(?, sweep) GROUP BY ALL ORDER BY ALL
+SELECT simulated, sweep || '/' || arm_id, list(version)
+FROM task_results JOIN store.task_versions(?) USING (sweep, task)
+WHERE cells > 0 GROUP BY ALL ORDER BY ALL
 """
 
 
 class Board(NamedTuple):
-    """Arms that are ranked together, as `SWEEP/ARM_ID`, and their tasks, as `NAME/DIGEST`."""
+    """Arms that are ranked together, as `SWEEP/ARM_ID`, and their tasks, as `NAME/VERSION`."""
 
     arms: list[str]
     tasks: list[str]
@@ -31,7 +31,7 @@ class Board(NamedTuple):
 
     @property
     def task_names(self) -> list[str]:
-        """Return the tasks' names without their digests."""
+        """Return the tasks' names without their versions."""
         return [task.rpartition("/")[0] for task in self.tasks]
 
 

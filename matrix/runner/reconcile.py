@@ -1,7 +1,7 @@
 """Compare a sweep with its own past, when it is resumed or extended.
 
 Scores may stand side by side only if they come from the same tasks, models and clients. Servers
-are compared once a model is loaded, in `server_check.py`.
+are compared once a model is loaded, in `server_changes.py`.
 """
 
 import logging
@@ -142,12 +142,23 @@ def freeze_protocol(sweep: Sweep, manifest: Manifest, protocol: Protocol | None)
     latest = next((entry for entry in reversed(history) if isinstance(entry, Frozen)), None)
     protocol = protocol or (latest.protocol if latest else None)
     if protocol:
-        task_digests = {name: task.facts.digest for name, task in manifest.tasks.items()}
+        frozen = latest.tasks if latest else {}
+        task_digests = {
+            name: _frozen_digest(task.facts, frozen.get(name))
+            for name, task in manifest.tasks.items()
+        }
         hashed = msgspec.json.encode((protocol, sorted(task_digests.values())))
         digest = blake2b(hashed, digest_size=16).hexdigest()
         if not latest or latest.digest != digest or isinstance(history[-1], Extended):
             sweep.append(Frozen(protocol, digest, task_digests, "group_sequential"))
     return protocol
+
+
+def _frozen_digest(facts: TaskFacts, earlier: str | None) -> str:
+    """Return a task's digest with that of its mounts, unless it was frozen without knowing them."""
+    if facts.mounts_digest and earlier != facts.digest:
+        return f"{facts.digest}+{facts.mounts_digest}"
+    return facts.digest
 
 
 def version_changes(

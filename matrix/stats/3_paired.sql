@@ -56,18 +56,19 @@ wanted AS (
     LEFT JOIN store.caps USING (sweep, amendment, arm_id, task)
     WHERE repeat <= coalesce(caps.repeats, repeat) GROUP BY ALL
 ), valued AS (
-    SELECT per_task.*, digest, store.weight_in(metric, weight) AS factor
+    SELECT per_task.*, digest, mounts_digest, store.weight_in(metric, weight) AS factor
     FROM per_task JOIN store.tasks USING (sweep, task)
 ), ours AS MATERIALIZED (
     -- Without MATERIALIZED, the planner would first join every arm with every other.
     SELECT pair, baseline_sweep AS sweep, baseline AS arm_id, p.metric, a.amendment, task, digest,
-        a.cells AS a
+        a.mounts_digest AS our_mounts, a.cells AS a
     FROM chosen p JOIN valued a ON (a.sweep, a.arm_id, a.metric, a.amendment)
         = (p.sweep, p.subject, p.metric, coalesce(p.amendment, -1))
     WHERE p.tasks IS NULL OR list_contains(p.tasks, task)
 ), sides AS (
     SELECT pair, metric, task, factor, a, cells AS b
     FROM ours JOIN valued USING (sweep, arm_id, metric, amendment, task, digest)
+    WHERE coalesce(mounts_digest = our_mounts, true)
 ), filled AS (
     SELECT pair, fill, metric, task, sum(a.missing + b.missing) OVER (PARTITION BY pair, fill) AS missing,
         a.unrun + b.unrun AS unrun, factor,

@@ -9,8 +9,8 @@ WITH boards AS (
 ), entered AS (
     SELECT board, unnest(arms) AS key, new_arms FROM boards
 ), results AS (
-    SELECT *, sweep || '/' || arm_id AS key, task || '/' || digest AS version
-    FROM task_results JOIN (SELECT sweep, task, digest FROM store.tasks) USING (sweep, task)
+    SELECT *, sweep || '/' || arm_id AS key
+    FROM task_results JOIN store.task_versions($sweeps) USING (sweep, task)
 ), summed AS (
     SELECT board, key, sweep, arm_id, arm, sum(cells)::BIGINT AS cells, sum(passes)::BIGINT AS passes,
         store.tidy(avg(rate)) AS rate, avg(score) AS score, avg(wall_s) AS wall_s,

@@ -7,9 +7,11 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from matrix.evidence.ledger import Regraded
 from matrix.evidence.sweep import MANIFESTS, read_attempt
 from matrix.report.leaderboard import choose_task_sets
 from matrix.types.protocol import Protocol
+from matrix.types.record import Grade
 from tests.synthetic import Outcome, arm, fill, plan, sketch
 
 WINS, LOSES = " ".join("1" * 12), " ".join("0" * 12)
@@ -40,6 +42,46 @@ def test_a_task_that_changed_is_not_shared(report, results):
     manifest.write_text(manifest.read_text().replace("digest-of-t1", "edited"))
     text = flat(report("leaderboard"))
     assert "2 simulated arms on 2 tasks" in text and "The tasks are t2 and t3." in text
+
+
+def with_mounts(sweep, digest):
+    manifest = sweep.manifest()
+    manifest.tasks["t1"].facts = replace(manifest.tasks["t1"].facts, mounts_digest=digest)
+    sweep.save(manifest)
+
+
+def regraded(sweep, digest):
+    [cell] = [cell for cell in sweep.manifest().cells() if cell.task == "t1"]
+    sweep.append(Regraded(sweep.standing()[cell.id].name, digest, Grade(True, 1.0)))
+
+
+@pytest.mark.parametrize(
+    ("change", "old", "new", "is_shared"),
+    [
+        (with_mounts, "one", "two", False),
+        (with_mounts, "one", "one", True),
+        (with_mounts, None, "two", True),
+        (regraded, "digest-of-t1", "mended", False),
+        (regraded, "mended", "mended", True),
+    ],
+)
+def test_other_mounts_or_a_later_oracle_make_another_version(
+    report, results, change, old, new, is_shared
+):
+    change(sketch(results, "may", {"a": "1 1 1"}), old)
+    change(sketch(results, "june", {"a": "1 1 1"}), new)
+    assert f"2 simulated arms on {2 + is_shared} tasks" in report("leaderboard")
+    text = flat(report("compare", "may", "--sweep", "june", "--check", expect=int(not is_shared)))
+    assert ("changed between the sweeps: t1." not in text) == is_shared
+    assert f"{2 + is_shared} tasks" in text and f"{3 - is_shared} tasks" not in text
+
+
+def test_unknown_mounts_join_no_two_known_contents(report, results):
+    for name, digest in [("april", None), ("may", "one"), ("june", "two")]:
+        with_mounts(sketch(results, name, {"a": "1 1 1"}), digest)
+    boards = re.findall(r"## (\d) simulated arms? on (\d)", report("leaderboard"))
+    assert boards == [("3", "2")]
+    assert "2 simulated arms on 3 tasks" in report("leaderboard", "april", "june")
 
 
 def test_simulated_arms_are_never_ranked_with_real_ones(report, results):
