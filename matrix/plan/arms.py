@@ -210,6 +210,19 @@ def merge_arms(stored: Sequence[Arm], added: Sequence[Arm]) -> list[Arm]:
     return list(arms.values())
 
 
+def counterparts(planned: Sequence[Arm], earlier: Sequence[Arm]) -> dict[str, str]:
+    """Return the id of the arm in another sweep that is set up like each planned one, by its id.
+
+    An id depends on the arm's API keys. They may differ here, unless they alone tell arms apart.
+    """
+    alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, arms in enumerate((planned, earlier)):
+        for arm in arms:
+            alike[_hash(arm.declared, arm.settings, set(), True)][side].append(arm.id)
+    rekeyed = {new[0]: old[0] for new, old in alike.values() if len(new) == len(old) == 1}
+    return rekeyed | {id: id for id in {arm.id for arm in planned} & {arm.id for arm in earlier}}
+
+
 class ArmIds:
     """The ids of the arms of one declared arm, in a sweep that holds the `stored` ones already.
 

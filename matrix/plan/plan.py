@@ -15,7 +15,7 @@ from matrix.evidence.ledger import Frozen
 from matrix.evidence.manifest import Arm
 from matrix.evidence.sweep import Sweep, find_sweep
 from matrix.plan import extension, keys, launcher, network, tasks, validate
-from matrix.plan.arms import ArmBuilder, assign_names, merge_arms
+from matrix.plan.arms import ArmBuilder, assign_names, counterparts, merge_arms
 from matrix.plan.grid import Axis, Grid, Rank, nothing_to_run
 from matrix.plan.hydra import MAX_CELLS
 from matrix.plan.layers import Declaration, declare
@@ -191,8 +191,7 @@ def _check_reuse(plan: Plan, source: Sweep) -> None:
         raise BadInput(f"reuse={source.name} names this very sweep, whose cells count already")
     if plan.launcher:
         raise BadInput("reuse compares the servers from this machine, so it takes no launcher")
-    theirs = source.manifest().arms
-    if not {arm.id for arm in theirs} & {arm.id for arm in plan.arms}:
+    if not counterparts(plan.arms, source.manifest().arms):
         raise BadInput(
             f"reuse={source.name} has no effect: none of its arms is set up like one of these. "
             f"It was planned by: {source.manifest().commands[0]}"

@@ -16,6 +16,7 @@ from matrix.evidence.ledger import Began
 from matrix.evidence.manifest import Arm, Manifest
 from matrix.evidence.server_facts import ServerFacts
 from matrix.evidence.sweep import StoredAttempt, Sweep, read_attempt, why_unreadable
+from matrix.plan.arms import counterparts
 from matrix.runner.faults import may_run_again, refuse_on_error
 from matrix.runner.models import load_model
 from matrix.runner.reconcile import version_changes
@@ -48,14 +49,16 @@ async def copy_cells(
         for cell in old_manifest.cells()
         if cell.id in standing and not may_run_again(source, standing[cell.id])
     }
+    old_ids = counterparts(manifest.arms, old_manifest.arms)
     offers: dict[str, dict[Cell, StoredAttempt]] = defaultdict(dict)
     for cell in cells:
-        if cell.id not in tried and (stored := settled.get((cell.arm, cell.unit))):
+        if cell.id not in tried and (stored := settled.get((old_ids.get(cell.arm, ""), cell.unit))):
             offers[cell.arm][cell] = stored
 
+    _copy_checks(old_manifest, sweep, manifest)
     loaded: dict[bytes, ModelFacts] = {}
     for arm in (arm for arm in manifest.arms if arm.id in offers):
-        if why := _version_change(source, sweep, manifest, arm):
+        if why := _version_change(source, sweep, manifest, arm, old_ids[arm.id]):
             log.warning("nothing is reused for %s", printable(why))
             continue
         roles = arm.settings.live_roles.items()
@@ -73,12 +76,27 @@ async def copy_cells(
                 log.info("%s: %s reused from %s", arm.name, plural(count, "cell"), source.name)
 
 
-def _version_change(source: Sweep, sweep: Sweep, manifest: Manifest, arm: Arm) -> str | None:
+def _copy_checks(old_manifest: Manifest, sweep: Sweep, manifest: Manifest) -> None:
+    """Take over what the check of each task with an image found, if it is the same task.
+
+    Such a task is checked only before its first cell, and there may be none left to run.
+    """
+    for name, new in manifest.tasks.items():
+        old = old_manifest.tasks.get(name)
+        if old and new.facts.image and not new.proven and old.facts == new.facts:
+            manifest.tasks[name] = replace(old, source=new.source)
+    sweep.save(manifest)
+
+
+def _version_change(
+    source: Sweep, sweep: Sweep, manifest: Manifest, arm: Arm, old_id: str
+) -> str | None:
     """Describe how an arm's models or client are not known to be those that `source` had."""
     now = {entry.arm: entry for entry in sweep.entries(Began)}[arm.id]
     if None in (now.model_digest, *now.role_digests.values()):
         return f"{arm.name}: its server gives no digest, so the model may have changed"
-    return version_changes(manifest, source.entries(Began), [now]).get(arm.id)
+    then = [replace(entry, arm=arm.id) for entry in source.entries(Began) if entry.arm == old_id]
+    return version_changes(manifest, then, [now]).get(arm.id)
 
 
 async def _facts_now(role: Role, sweep: Sweep, loaded: dict[bytes, ModelFacts]) -> ModelFacts:
@@ -116,7 +134,7 @@ def _copy(source: Sweep, stored: StoredAttempt, sweep: Sweep, cell: Cell) -> Non
     folder = source.attempt_folder(stored.name)
     attempt = read_attempt(folder)
     origin = attempt.reused_from or source.name
-    attempt = replace(attempt, cell=cell.id, number=1, reused_from=origin)
+    attempt = replace(attempt, cell=cell.id, number=1, arm=cell.arm, reused_from=origin)
     remove_tree(sweep.folder / "running" / f"{cell.id}.1")  # if an earlier run was killed here
     staged = sweep.begin(attempt)
     shutil.copytree(folder, staged, symlinks=True, dirs_exist_ok=True)

@@ -167,3 +167,11 @@ def test_our_own_task_runs_in_its_image_which_is_part_of_its_digest(user):
     user.write("battery/own/solution/other", "text\n")
     user("rescore", "--oracles", "--sweep", "second")
     assert statuses(user, "sweep") == {"first": "passed", "second": "failed"}
+
+
+def test_a_task_whose_cells_are_all_reused_is_still_proven(user):
+    harbor_task(user, "one")
+    run(user, *SOLVER, "sweep=old", expect=0)
+    assert "no cell is left to run" in run(user, *SOLVER, "sweep=new", "reuse=old", expect=0)
+    checks = user.sql("SELECT proven, null_passed FROM tasks")
+    assert checks == [{"proven": True, "null_passed": False}] * 2

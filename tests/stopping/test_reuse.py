@@ -28,6 +28,16 @@ class Moving(Sim):
 def register_backends():
     return [Moving]
 """
+KEYED_SERVER = """
+from matrix import hookimpl
+from matrix.plugins.backends.sim import Sim
+class Keyed(Sim):
+    name = "keyed"
+    api_key: str = ""
+@hookimpl
+def register_backends():
+    return [Keyed]
+"""
 
 
 def test_identical_cells_are_copied_and_outlive_their_source(user):
@@ -64,6 +74,16 @@ def test_nothing_is_taken_from_another_model_or_server(user, env, message):
     user(*FEW, *one)
     assert message in user(*NEW, *one, env=env).stderr
     assert rows(user, REUSED) == []
+
+
+def test_the_earlier_sweeps_key_is_not_needed(user):
+    user.write("plugins/keyed.py", KEYED_SERVER)
+    one = ("backend=keyed", "model=greeter", "task=tiny0")
+    user(*FEW, *one, "backend.api_key=${oc.env:OLD_KEY}", env={"OLD_KEY": "sk-old-123456789"})
+    user(*NEW, *one, "backend.api_key=${oc.env:NEW_KEY}", env={"NEW_KEY": "sk-new-123456789"})
+    assert rows(user, REUSED) == [("greeter", "tiny0")]
+    compared = ("sweep=keys", "backend.api_key=sk-one-123456789,sk-two-123456789")
+    assert "none of its arms" in user(*NEW, *one, *compared, expect=2).stderr
 
 
 def test_a_reuse_that_could_take_nothing_is_refused(user):
