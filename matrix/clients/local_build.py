@@ -1,11 +1,15 @@
 """Use a client that the user built or installed, which `client.path` names."""
 
 import re
+from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from matrix.types.client import Installed
 from matrix.util.cache import per_run
 from matrix.util.errors import BadInput
+from matrix.util.live_files import LiveFiles
 from matrix.util.programs import base_python, check_shareable, fingerprint
 
 
@@ -19,7 +23,8 @@ def own_build(path: str) -> Installed:
     if not program.is_file():
         raise BadInput(f"client.path={path} is not a file; name the client's executable")
     root = check_shareable(build_root(program))
-    return describe_install(f"own-{fingerprint(root)}", root, program)
+    files = LiveFiles([root], partial(fingerprint, root))
+    return replace(describe_install(f"own-{files.digest}", root, program), live_files=(files,))
 
 
 def describe_install(version: str, folder: Path, program: Path) -> Installed:

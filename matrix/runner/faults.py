@@ -25,6 +25,7 @@ from matrix.util.wordings import meaning_of
 log = logging.getLogger(__name__)
 
 UNEXPLAINED = "unexplained_error"  # the cause when it is unknown whether the model is to blame
+FILES_CHANGED = "files_changed"  # the cause when the task's or the client's `live_files` changed
 STATUS_PREFIX = re.compile(r"^(HTTP \d+|an error inside the reply): ")  # before a server's words
 
 

@@ -21,7 +21,7 @@ from matrix.runner.faults import warn_on_error
 from matrix.types.sandbox import JailError, Sandbox
 from matrix.types.settings import JAIL, Limits
 from matrix.types.task import Probe, Stage, Task
-from matrix.util import fs, paths
+from matrix.util import fs, live_files, paths
 from matrix.util.cache import per_run
 from matrix.util.concurrency import usable_cores
 from matrix.util.errors import BadInput
@@ -79,7 +79,8 @@ async def quick_check(task: Task, sandbox: Sandbox, arms: Sequence[Arm] = ()) ->
             await _check_environment(task, sandbox)
         return result
 
-    probes = {probe.name: probe for probe in await task.probe(sandbox, thorough=False)}
+    async with live_files.unchanged(task.live_files):
+        probes = {probe.name: probe for probe in await task.probe(sandbox, thorough=False)}
     _refuse_faults(probes.values(), task, sandbox, limits)
     null = probes["untouched"].grade if "untouched" in probes else None
     result = OracleCheck(

@@ -16,6 +16,7 @@ from matrix.types.record import Capability, Purpose
 from matrix.types.sandbox import Jail
 from matrix.types.settings import Limits, RoleName, Settings
 from matrix.types.task import DialogueScene, Task, Trial
+from matrix.util.live_files import LiveFiles
 
 ToolError = Literal[
     "refused",  # a permission rule or the file system forbade it
@@ -56,6 +57,7 @@ class Installed(Struct, frozen=True):
     programs: tuple[str, ...] = ()  # host programs to put on the jail's PATH, such as node
     runtime: Path | None = None  # an interpreter for `starter` to use, if the host's is too old
     program: str = "."  # the executable, relative to `folder`
+    live_files: tuple[LiveFiles, ...] = ()  # the user's own files, which may change during a run
 
 
 class Launch(Struct, frozen=True):

@@ -26,6 +26,7 @@ from matrix.types.sandbox import WORKSPACE, Jail, JailError, JailSpec, Sandbox
 from matrix.types.settings import Limits, RoleName, run_folder
 from matrix.util.errors import BadInput
 from matrix.util.fs import temporary_folder
+from matrix.util.live_files import LiveFiles
 from matrix.util.network.settings import Network, NetworkSettings
 from matrix.util.network.status import relay_failure
 
@@ -89,6 +90,14 @@ class Task(ABC):
     def mounts_digest(self) -> str | None:
         """Return a hash of the host's files that the task mounts, if `digest` leaves those out."""
         return None
+
+    @property
+    def live_files(self) -> Sequence[LiveFiles]:
+        """List the files that its attempts read from outside the copy that `keep` makes.
+
+        An attempt that may have seen them changed is invalid.
+        """
+        return ()
 
     @property
     def needs(self) -> tuple[Capability, ...]:

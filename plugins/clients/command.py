@@ -1,9 +1,12 @@
 """Run any program that the config describes as a client."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from matrix import BadInput, Client, Installed, Launch, Scene, Shell
+from matrix.util.cache import per_run
+from matrix.util.live_files import LiveFiles
 from matrix.util.programs import base_python, check_installed, check_shareable, fingerprint
 
 from .common import API_KEY
@@ -61,8 +64,10 @@ class Command(Client):
         if not self.argv:
             raise BadInput("client=command needs a program: client.argv=[python3,./agent.py]")
         by_name = [] if "/" in self.argv[0] else [self.argv[0]]
-        version = f"own-{fingerprint(*self._mounted_paths())}"
-        return Installed(version, programs=check_installed(*by_name, *self.programs))
+        files = _live_files(*self._mounted_paths())
+        programs = check_installed(*by_name, *self.programs)
+        live_files = (files,) if files.roots else ()
+        return Installed(f"own-{files.digest}", programs=programs, live_files=live_files)
 
     def launch(self, scene: Scene) -> Launch:
         mounted = self._mounted_paths()
@@ -111,9 +116,18 @@ class Command(Client):
         return [check_shareable(path) for path in sorted({*named, *map(_host_path, self.mounts)})]
 
 
+@per_run
+def _live_files(*roots: Path) -> LiveFiles:
+    return LiveFiles(roots, partial(fingerprint, *roots))
+
+
 def _host_path(word: str) -> Path:
-    """Make a path absolute. Keep a link to a file, as a virtual environment's `python` is one."""
-    path = Path(word).expanduser().absolute()
+    return _resolve(Path(word).expanduser().absolute(), word)
+
+
+@per_run  # so that a link to a folder which is pointed elsewhere has no effect on a run
+def _resolve(path: Path, word: str) -> Path:
+    """Resolve a path. Keep a link to a file, as a virtual environment's `python` is one."""
     if not path.exists():
         raise BadInput(f"client=command: {word} does not exist")
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name

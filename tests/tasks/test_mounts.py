@@ -5,8 +5,13 @@ import shutil
 
 import pytest
 from matrix.plugins.tasks.folder import mounts
+from msgspec.structs import replace
 
+from matrix.evidence.ledger import Frozen
+from matrix.runner.reconcile import freeze_protocol
+from matrix.types.protocol import Protocol
 from matrix.util import cache
+from tests import synthetic
 from tests.conftest import User
 
 TASK = {"task.yaml": "mounts: ['data:/data']", "data/table.txt": "one\n"}
@@ -15,7 +20,7 @@ RUN = ("run", "backend=sim", "client=loop", "model=solver", "task=small")
 
 def digest_now(folder):
     cache.clear()
-    return mounts.digest([folder])
+    return mounts.watch(folder).digest
 
 
 def test_a_copy_has_the_same_hash_and_any_change_of_content_another(bench, monkeypatch):
@@ -73,3 +78,13 @@ def test_results_from_two_contents_never_mix(bench, tmp_path_factory):
     user(*RUN, "sweep=s", "repeats=2")
     user("export", "--sweep", "s", "-o", "s.zip")
     assert "small mounts differs" in other("import", user.folder / "s.zip", expect=2).stderr
+
+
+@pytest.mark.parametrize(("first", "freezings"), [("one", 2), ("two", 1), (None, 1)])
+def test_other_content_amends_a_protocol(tmp_path, first, freezings):
+    sweep = synthetic.sketch(tmp_path, "s", {"a": "1", "b": "0"})
+    manifest, protocol = sweep.manifest(), Protocol(subject="a", baseline="b")
+    for digest in (first, "two"):
+        manifest.tasks["t1"].facts = replace(manifest.tasks["t1"].facts, mounts_digest=digest)
+        freeze_protocol(sweep, manifest, protocol)
+    assert len(sweep.entries(Frozen)) == freezings

@@ -29,7 +29,7 @@ from matrix.types.record import ORACLE_LOG, SCORED, Attempt, TaskFacts
 from matrix.types.sandbox import JailError, Sandbox
 from matrix.types.settings import JAIL
 from matrix.types.task import Stage, Task
-from matrix.util import fs
+from matrix.util import fs, live_files
 from matrix.util.concurrency import lock, task_group, usable_cores
 from matrix.util.errors import BadInput
 from matrix.util.network.settings import NetworkSettings
@@ -98,10 +98,9 @@ class Regrader:
                 await stack.enter_async_context(image)
                 for sandbox, arms, _ in shares:
                     await quick_check(task, sandbox, arms)  # a broken oracle must overturn nothing
+                await self._grade_shares(name, self._sweep.keep(task), shares)
             except BadInput as error:
                 self.result.problems[str(error)] += cells
-            else:
-                await self._grade_shares(name, self._sweep.keep(task), shares)
 
     async def _grade_shares(self, name: str, task: Task, shares: Sequence[Share]) -> None:
         queue = ((share.sandbox, name) for share in shares for name in share.attempts)
@@ -122,7 +121,7 @@ class Regrader:
                         blockers.append(problem)
 
         with fs.temporary_folder() as logs:
-            async with task_group() as group:
+            async with live_files.unchanged(task.live_files), task_group() as group:
                 for _ in range(usable_cores()):
                     group.create_task(work(logs))
             if not blockers:

@@ -19,6 +19,7 @@ from matrix.types.settings import Limits
 from matrix.types.task import Probe, Solution, SolutionCall, Stage, Task, TaskSource
 from matrix.util.concurrency import task_group, usable_cores
 from matrix.util.errors import BadInput
+from matrix.util.live_files import LiveFiles
 
 from .dialogue import DIALOGUE_FILE, Dialogue, ToolEvent
 from .trial import ConversationTrial
@@ -49,6 +50,10 @@ class Domain(TaskSource):
         """Return a hash of the policy, the tools, the starting state and the reward."""
         raise NotImplementedError
 
+    def live_files(self) -> Sequence[LiveFiles]:
+        """List the files that `open` reads. An attempt that may have seen a change is invalid."""
+        return ()
+
     def is_write(self, tool: str) -> bool:
         """Tell whether the tool with this name can change the state."""
         raise NotImplementedError
@@ -68,11 +73,11 @@ class Domain(TaskSource):
         return []
 
     def tasks(self) -> list[Task]:
-        scenarios, digest = self.scenarios(), self.digest()
+        scenarios, digest, files = self.scenarios(), self.digest(), self.live_files()
         numbers = [number for id in self.ids for number in self._parse_id(id, len(scenarios))]
         batch = ProbeBatch()
         batch.tasks = [
-            ConversationTask(self, number, scenarios[number], digest, batch)
+            ConversationTask(self, number, scenarios[number], digest, files, batch)
             for number in dict.fromkeys(numbers or range(len(scenarios)))
         ]
         return list(batch.tasks)
@@ -94,12 +99,18 @@ class ConversationTask(Task):
     kind: ClassVar[str] = "conversation"
 
     def __init__(
-        self, domain: Domain, number: int, scenario: Scenario, domain_digest: str, batch: ProbeBatch
+        self,
+        domain: Domain,
+        number: int,
+        scenario: Scenario,
+        domain_digest: str,
+        files: Sequence[LiveFiles],
+        batch: ProbeBatch,
     ) -> None:
         self.name, self.family = f"{domain.name}/{number}", domain.name
         self.prompt = scenario.instruction
         self.limits = {"requests": domain.steps}
-        self.environment = domain_digest
+        self.environment, self._files = domain_digest, files
         self.domain, self.number, self.scenario, self._batch = domain, number, scenario, batch
         self.writes = [action for action in scenario.actions if domain.is_write(action.name)]
 
@@ -107,6 +118,10 @@ class ConversationTask(Task):
     def digest(self) -> str:
         parts = msgspec.json.encode((self.environment, self.scenario), order="sorted")
         return hashlib.sha256(parts).hexdigest()[:16]
+
+    @property
+    def live_files(self) -> Sequence[LiveFiles]:
+        return self._files
 
     @property
     def needs(self) -> tuple[Capability, ...]:

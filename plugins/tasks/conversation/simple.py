@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, ClassVar, get_type_hints
 
 import msgspec
@@ -49,20 +49,29 @@ class SimpleDomain(Domain):
     def digest(self) -> str:
         modules = dict.fromkeys(map(inspect.getmodule, (*self.reads, *self.writes)))
         code = [inspect.getsource(module) for module in modules if module]
-        return hashlib.sha256(msgspec.json.encode((self.policy(), self.state(), code))).hexdigest()
+        policy, state, _ = self._content
+        return hashlib.sha256(msgspec.json.encode((policy, state, code))).hexdigest()
 
     async def open(self, number: int, jail: Jail) -> World:
-        return SimpleWorld(self, self.scenarios()[number])
+        policy, state, scenarios = self._content
+        return SimpleWorld((*self.reads, *self.writes), policy, state, scenarios[number])
+
+    @cached_property
+    def _content(self) -> tuple[str, State, Sequence[Scenario]]:
+        """Read the domain once, so that an edit of its files has no effect on a run."""
+        return self.policy(), self.state(), self.scenarios()
 
 
 class SimpleWorld(World):
     """A copy of the state. To pass, end with the ground truth's state and say every output."""
 
-    def __init__(self, domain: SimpleDomain, scenario: Scenario) -> None:
-        self._functions = {tool.__name__: tool for tool in (*domain.reads, *domain.writes)}
-        self._scenario, self._start = scenario, domain.state()
+    def __init__(
+        self, functions: Sequence[Function], policy: str, start: State, scenario: Scenario
+    ) -> None:
+        self._functions = {function.__name__: function for function in functions}
+        self._scenario, self._start = scenario, start
         self._state = deepcopy(self._start)
-        self.policy = domain.policy()
+        self.policy = policy
         self.tools = tuple(map(_describe_tool, self._functions.values()))
 
     async def act(self, action: Action) -> Outcome:

@@ -36,7 +36,9 @@ class Dependencies:
 
     async def add_to(self, spec: JailSpec, sandbox: Sandbox, limits: Limits) -> JailSpec:
         """Return `spec` with the packages mounted. Install them first, unless they are cached."""
-        hosts = {inside: (str(host), mounts.digest([host])) for inside, host in spec.mounts.items()}
+        hosts = {
+            inside: (str(host), mounts.watch(host).digest) for inside, host in spec.mounts.items()
+        }
         inputs = msgspec.json.encode((self.digest, spec.programs, hosts, spec.env), order="sorted")
         key = f"{hashlib.sha256(inputs).hexdigest()[:16]}-{sandbox.cache_key}"
         result = paths.cache() / FOLDER / key

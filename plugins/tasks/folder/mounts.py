@@ -9,32 +9,48 @@ import logging
 import os
 import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
-from matrix.util import fs, paths
+from matrix.util import fs, live_files, paths
 from matrix.util.cache import per_run
+from matrix.util.live_files import LiveFiles
 
-from . import task_files
 from .task_files import FileEntry
 
 log = logging.getLogger(__name__)
 
-IGNORED = {*task_files.IGNORED, ".git"}  # these differ between two checkouts of the same files
 SETTLED_S = 2  # a file that changed more recently could change again with the same timestamp
 SLOW_BYTES = 2**30
 
 
-def digest(hosts: Iterable[Path]) -> str | None:
+def digest(mounts: Iterable[LiveFiles]) -> str | None:
     """Hash the files and folders that are mounted. Return None if there are none."""
-    digests = [_digest_of(host) for host in hosts]
+    digests = [mount.digest for mount in mounts]
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:16] if digests else None
 
 
+def watch(host: Path) -> LiveFiles:
+    """Return a mount with the hash that it had when this run first asked for it."""
+    if host not in _watched():
+        _watched()[host] = LiveFiles([host], partial(_digest_of, host))
+    return _watched()[host]
+
+
+def watched_among(hosts: Iterable[Path]) -> list[LiveFiles]:
+    """Return those of a jail's mounts that a task has named. matrix itself built the others."""
+    return [_watched()[host] for host in hosts if host in _watched()]
+
+
 @per_run
+def _watched() -> dict[Path, LiveFiles]:
+    return {}
+
+
 def _digest_of(host: Path) -> str:
     """Hash the names, contents and link targets of one mount, or take that from the cache."""
     settled_before = time.time() - SETTLED_S
-    listed = task_files.listing(host, IGNORED) if host.is_dir() else [FileEntry("", host.stat())]
+    listed = sorted(FileEntry(*entry) for entry in live_files.walk(host))
     # Git keeps no empty folder, and a socket or a device has no content.
     entries = [entry for entry in listed if entry.is_file or entry.is_link]
     stamps = [(path, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in entries]

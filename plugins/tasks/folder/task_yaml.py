@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from matrix import BadInput, JailSpec, Limits, unknown
 from matrix.util import images
 from matrix.util.cache import per_run
+from matrix.util.live_files import LiveFiles
 from matrix.util.network.settings import Host, Network, NetworkMode, check_hosts
 from matrix.util.text import convert, read_yaml, refuse_yml
 
@@ -38,8 +39,8 @@ class TaskYaml(Struct, frozen=True, omit_defaults=True):
     limits: dict[str, Any] = {}  # any of the keys under `limits`; the command line overrides them
     requires: tuple[str, ...] = ()  # programs of the host; the task is refused if one is missing
     # Files to mount read-only, each as `HOST` or `HOST:/INSIDE`, from the task's folder. Their
-    # content is hashed as a run starts, and compared on resume, reuse and import. A large mount is
-    # read once, and after that only listed.
+    # content, apart from `.git` and caches, is part of the task's version. A mount is read once,
+    # and then only listed after each cell.
     mounts: tuple[str, ...] = ()
     # Variables. `$HOME` and `$WORKSPACE` are filled in, and so is `$PATH` in `PATH`.
     env: dict[VariableName, str] = {}
@@ -84,10 +85,14 @@ class TaskYaml(Struct, frozen=True, omit_defaults=True):
 
     def mounts_digest(self, folder: Path) -> str | None:
         """Hash the mounts' content. Return None without any, or if this machine lacks one."""
+        return mounts.digest(self.live_mounts(folder))
+
+    def live_mounts(self, folder: Path) -> list[LiveFiles]:
+        """Return the mounts with their hashes, or none if this machine lacks one."""
         try:
-            return mounts.digest(_resolve_mount(mount, folder)[1] for mount in self.mounts)
+            return [mounts.watch(_resolve_mount(mount, folder)[1]) for mount in self.mounts]
         except BadInput:  # a cluster's driver need not have them, and `jail_spec` reports it
-            return None
+            return []
 
     def image_source(self, folder: Path) -> images.Source | None:
         """Return where the task's image comes from, if it has one."""
@@ -140,6 +145,7 @@ def _overlap(first: Path, second: Path) -> bool:
     return first.is_relative_to(second) or second.is_relative_to(first)
 
 
+@per_run  # so that a link which is pointed elsewhere has no effect on a run
 def _resolve_mount(mount: str, folder: Path) -> tuple[str, Path]:
     """Turn an entry of `mounts` into its path inside the jail and its path on the host."""
     written, _, inside = mount.partition(":")

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from matrix import Jail
+from matrix.util.live_files import LiveFiles
 
 from ..conversation import Domain, Scenario, World
 from .checkout import Checkout
@@ -34,6 +35,9 @@ class Tau(Domain):
 
     def digest(self) -> str:
         return self._checkout.digest()
+
+    def live_files(self) -> Sequence[LiveFiles]:
+        return [self._checkout.live_files()]
 
     def is_write(self, tool: str) -> bool:
         return tool.startswith(WRITE_VERBS)

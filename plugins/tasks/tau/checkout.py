@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from matrix import BadInput
+from matrix.util.live_files import LiveFiles
 
 from ..conversation import Scenario
 
@@ -67,6 +68,14 @@ class Checkout:
             if file.suffix in (".py", ".md", ".json") and not file.name.startswith("tasks"):
                 digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
         return digest.hexdigest()
+
+    def live_files(self) -> LiveFiles:
+        """Return the files that each attempt reads, the list of tasks included."""
+        envs = self.package / "envs"
+        tasks = envs / self.env / TASKS_FILE
+        return LiveFiles(
+            [envs], lambda: self.digest() + hashlib.sha256(tasks.read_bytes()).hexdigest()
+        )
 
     def damaged(self, why: str) -> BadInput:
         """Return the error for a checkout that does not work."""
