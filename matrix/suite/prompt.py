@@ -19,6 +19,13 @@ REFERENCE = re.compile(
     r"|\b(fix(e[sd])?|close[sd]?|resolve[sd]?|refs?|see):? +((#\d+|https?://\S+)\.?$|#\d+: +)",
     re.IGNORECASE | re.MULTILINE,
 )
+# An item of a squashed commit that tells of the work on it, and not of the change.
+CHORE = re.compile(
+    r"^[*-] (\[pre-commit\.ci\].*|(add|fix|update|address|run)\w* (\w+ )?"
+    r"(change ?log|authors|contributors|readme|docs|tests?|typos?|lint(ing)?|prettier"
+    r"|review( comments)?|feedback)(\.md|\.rst)?\.?)$\n?",
+    re.IGNORECASE | re.MULTILINE,
+)
 ADDED_BY_RENDER = re.compile(
     rf"\A{re.escape(OPENING)}"
     r"|^(The tests (use|rely on) these|You can run the project's).*(\n- .*)*",
@@ -47,7 +54,8 @@ STEM_LENGTH = 4
 
 def from_message(message: str) -> str:
     """Return what a commit's message says about the change."""
-    return re.sub(r"\n{3,}", "\n\n", REFERENCE.sub("", message)).strip()
+    text = CHORE.sub("", REFERENCE.sub("", message.replace("\r\n", "\n")))
+    return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
 def without_fix(description: str, change: Change) -> str:

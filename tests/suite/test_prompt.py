@@ -93,6 +93,11 @@ def test_references_leave_the_message():
     assert prompt.from_message("Fix #159: Round up.") == "Round up."
 
 
+def test_the_chores_of_a_squashed_commit_leave_the_message():
+    items = ["Round", "* Round halves up", "* Update changelog", "* add tests", "---------"]
+    assert prompt.from_message("\r\n\r\n".join(items)) == "Round\n\n* Round halves up"
+
+
 def test_a_variable_of_a_test_is_no_use_of_a_function_with_its_name(repo):
     repo.commit(OLD)
     code = "def area(w, h, unit=_METRE): ...\ndef side(n): ...\ndef edge(n): ..."
