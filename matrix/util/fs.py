@@ -25,6 +25,7 @@ from matrix.util.cache import per_run
 T = TypeVar("T")
 
 LONGEST_PATH = 2048  # in bytes; `walk` does not enter deeper folders
+MOST_SYNCS = 2000  # each can take milliseconds, so for more files it is quicker to sync the disks
 LARGE_ENTRIES, LARGE_BYTES = 300, 2**21  # a folder with this many of either is large
 
 
@@ -72,6 +73,9 @@ def sync_trees(roots: Iterable[Path]) -> None:
             if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
                 paths[root / name] = None
         paths |= dict.fromkeys([root, root.parent])
+    if len(paths) > MOST_SYNCS:
+        os.sync()
+        return
     # Starting all the writes first lets the file system commit them together.
     for path in paths:
         with suppress(FileNotFoundError), descriptor(path) as file:

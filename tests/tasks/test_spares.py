@@ -48,7 +48,7 @@ STEPS = (
 
 @pytest.fixture(autouse=True)
 def every_workspace_is_large(monkeypatch):
-    monkeypatch.setattr(spares, "MIN_FILES", 1)
+    monkeypatch.setattr(spares, "MIN_ENTRIES", 1)
     monkeypatch.setattr(spares, "_spares", [])
 
 
@@ -71,7 +71,7 @@ def state(workspace):
 
 
 async def attempt(bench, task, script):
-    kept = {status.st_ino for spare in spares._spares for status in spare.files.values()}
+    kept = {status.st_ino for spare in spares._spares for status in spare.entries.values()}
     trial = await task.prepare(bench.stage(task))
     start = state(trial.workspace)
     bench.reused = {name for name, status in fs.walk(trial.workspace) if status.st_ino in kept}
@@ -109,7 +109,8 @@ def test_attempts_start_end_and_are_graded_as_in_a_new_copy(bench, monkeypatch, 
 def reused_after(bench, script):
     """Return the files that an attempt takes over from one that ran `script`."""
     files = {f"workspace/{name}": name for name in FILES}
-    task = bench.task(files | {"setup.sh": "mkdir lib; echo 1 | tee lib/one a/added\n"})
+    setup = "mkdir -p lib/deep; ln -s ../one lib/deep/link; echo 1 | tee lib/one a/added\n"
+    task = bench.task(files | {"setup.sh": setup})
     asyncio.run(attempt(bench, task, script))
     asyncio.run(attempt(bench, task, ":"))
     return bench.reused
@@ -119,8 +120,14 @@ def reused_after(bench, script):
 @pytest.mark.parametrize(
     ("script", "reused"),
     [
-        (":", {"lib/one", "a/added"}),
-        ("echo 42 | tee out.txt a/one lib/cache; rm -r d", {"lib/one", "a/added"}),
+        (":", {"lib", "lib/one", "lib/deep", "lib/deep/link", "a/added"}),
+        (
+            "echo 42 | tee out.txt a/one; rm -r d",
+            {"lib", "lib/one", "lib/deep", "lib/deep/link", "a/added"},
+        ),
+        ("touch lib/deep/cache", {"lib/one", "lib/deep/link", "a/added"}),
+        ("ln -sf other lib/deep/link", set()),
+        ("echo 42 | tee out.txt a/one lib/cache; rm -r d", {"lib/one", "lib/deep/link", "a/added"}),
         ("echo 42 > lib/one", set()),
         ("rm a/added", set()),
     ],
@@ -132,7 +139,8 @@ def test_what_an_agent_takes_over_does_not_show_which_files_were_changed(bench, 
 @pytest.mark.usefixtures("any_disk")
 def test_without_an_agent_only_what_was_touched_is_copied_again(bench, monkeypatch):
     monkeypatch.setattr(FolderTrial, "_has_no_agent", True)
-    assert reused_after(bench, "echo 42 | tee a/one lib/one") == {*FILES, "a/added"} - {"a/one"}
+    untouched = {*FILES, *FOLDERS, "a/added", "lib/deep", "lib/deep/link"} - {"a", "a/one"}
+    assert reused_after(bench, "echo 42 | tee a/one lib/one") == untouched
 
 
 def test_a_write_through_a_memory_map_is_not_passed_on_in_tmpfs(monkeypatch):

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Container
+from collections.abc import Container, Hashable
 from pathlib import Path
 from typing import Literal, Self
 
@@ -36,8 +36,9 @@ class SetupPaths(Struct, frozen=True):
 class StartingState:
     """The files that an attempt starts with: a task's `workspace/`, or what `setup.sh` left."""
 
-    def __init__(self, folder: Path, setup_paths: SetupPaths | None = None) -> None:
+    def __init__(self, folder: Path, key: str, setup_paths: SetupPaths | None = None) -> None:
         self.folder = folder  # holds a subfolder for each part
+        self._key = key  # a hash of the files, or of all that made them
         self._paths = setup_paths or SetupPaths()
         self._entries: dict[Part, list[task_files.FileEntry]] = (
             {part: task_files.listing(folder / part, ignored=()) for part in setup_paths.inside}
@@ -49,7 +50,13 @@ class StartingState:
     def after_setup(cls, result: Path) -> Self:
         """Read the folder that `run_setup_once` returned."""
         stored = (result / SETUP_PATHS_FILE).read_bytes()
-        return cls(result, msgspec.json.decode(stored, type=SetupPaths))
+        return cls(result, result.name, msgspec.json.decode(stored, type=SetupPaths))
+
+    def identity(self, jail: Jail) -> Hashable:
+        """Return a value that is equal for the states and jails whose workspaces start alike."""
+        if not self._paths.mentioned_in.get("workspace"):
+            return self._key
+        return self._key, jail.workspace.inside, jail.home.inside
 
     async def copy_into(self, jail: Jail, part: Part, skip: Container[str] = ()) -> None:
         """Give a jail its own copy of a part, but for the paths in `skip`, which it has already."""
@@ -88,7 +95,7 @@ async def run_setup_once(
         # The jail's folders lie beside the result, so that they can be renamed into it.
         with Stage.temporary(sandbox, limits, "setup", inside=result.parent) as stage:
             jail = stage.jail(replace(spec, network=True))
-            await StartingState(folder).copy_into(jail, "workspace")
+            await StartingState(folder, key).copy_into(jail, "workspace")
             outputs = {part.inside: part.host for part in _parts(jail).values()}
             await run_script(folder / "setup.sh", jail, stage, spec, outputs)
             with task_files.create_folder(result) as draft:

@@ -1,7 +1,8 @@
 """Pass the untouched files of a large workspace on to the next trial, which copies only the rest.
 
 The kernel changes a file's `ctime` with its content, mode, links or attributes, and no program can
-set it back. So nothing that a trial has touched is passed on. Folders and links never are.
+set it back. So nothing that a trial has touched is passed on. A folder in which nothing was touched
+is passed on whole, by one rename.
 
 A file's inode number and birth time show whether it was passed on. If that depended on the file,
 an agent could see which ones an earlier agent changed. So agents get a fixed set, whole or not at
@@ -29,17 +30,17 @@ from matrix.util import fs
 
 from .changes import Snapshot, stamp
 
-MIN_FILES = 1000  # fewer are copied in under a tenth of a second
+MIN_ENTRIES = 1000  # fewer are copied in under a tenth of a second
 SHARE_OF_FREE_DISK = 0.1  # the most that all spares may take together
 CLOCK_TICK_S = 0.02  # longer than one step of the clock that the kernel takes file times from
 
 
 class Spare(NamedTuple):
-    """The files that one trial has left for another."""
+    """The files, links and folders that one trial has left for another."""
 
     key: Hashable  # identifies the starting state, and who may be given it
-    folder: Path  # its workspace, stripped to `files` and to folders
-    files: Snapshot
+    folder: Path  # its workspace, stripped to `entries` and to folders
+    entries: Snapshot
     size: int  # in bytes
 
 
@@ -48,17 +49,16 @@ _folder_numbers = itertools.count()
 
 
 async def keep(key: Hashable, workspace: Path, offered: Snapshot, *, all_or_none: bool) -> None:
-    """Keep the files that are still as in `offered` as a spare, if they are many and fit."""
-    files = {path: status for path, status in offered.items() if stat.S_ISREG(status.st_mode)}
-    if len(files) < MIN_FILES or not _is_on_spares_disk(workspace):
+    """Keep the entries that are still as in `offered` as a spare, if they are many and fit."""
+    if len(offered) < MIN_ENTRIES or not _is_on_spares_disk(workspace):
         return
-    size = sum(status.st_blocks for status in files.values()) * 512
+    size = sum(status.st_blocks for status in offered.values()) * 512
     room = shutil.disk_usage(workspace).free * SHARE_OF_FREE_DISK
     if size + sum(spare.size for spare in _spares) > room or not _ctime_shows_every_write():
         return
     folder = fs.folder_until_exit() / f"spare-{next(_folder_numbers)}"
     with suppress(OSError):  # as when the workspace was made read-only
-        if untouched := await asyncio.to_thread(_strip, workspace, files, all_or_none):
+        if untouched := await asyncio.to_thread(_strip, workspace, offered, all_or_none):
             _spares.append(Spare(key, workspace.rename(folder), untouched, size))
 
 
@@ -72,28 +72,40 @@ def take(key: Hashable, workspace: Path) -> Spare | None:
 
 
 def move_in(spare: Spare, workspace: Path) -> None:
-    """Move a spare's files into a workspace that has their folders, and forget who read them."""
+    """Move a spare's entries into a workspace that has all others, and forget who read them."""
     with fs.descriptor(spare.folder) as old, fs.descriptor(workspace) as new:
-        for path, status in spare.files.items():
-            os.rename(path, path, src_dir_fd=old, dst_dir_fd=new)
-            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns), dir_fd=new)
+        for path, status in spare.entries.items():
+            if _parent(path) not in spare.entries:
+                os.rename(path, path, src_dir_fd=old, dst_dir_fd=new)
+            times = status.st_atime_ns, status.st_mtime_ns
+            os.utime(path, ns=times, dir_fd=new, follow_symlinks=False)
     fs.remove_tree(spare.folder)
 
 
-def _strip(workspace: Path, files: Snapshot, all_or_none: bool) -> Snapshot:
-    """Remove all but the untouched ones of `files`, and return those. Folders stay, unlocked."""
+def _strip(workspace: Path, offered: Snapshot, all_or_none: bool) -> Snapshot:
+    """Remove all but the untouched ones of `offered`, and return those. Folders stay, unlocked."""
     now = dict(fs.walk_unlocking(workspace, relock=ExitStack()))
-    untouched = {
-        path: status
-        for path, status in files.items()
-        if path in now and stamp(now[path]) == stamp(status)
-    }
-    if all_or_none and len(untouched) < len(files):
-        return {}
-    for path in now.keys() - untouched.keys():
+    touched = offered.keys() ^ now.keys()
+    touched.update(
+        path for path in offered.keys() - touched if stamp(now[path]) != stamp(offered[path])
+    )
+    for path in list(touched):
+        while path := _parent(path):
+            touched.add(path)
+    if all_or_none and not touched.isdisjoint(offered):
+        # A new file, such as a cache, costs the folders alone. Which folder got it does not show.
+        folders = {path for path, status in offered.items() if stat.S_ISDIR(status.st_mode)}
+        if not touched.isdisjoint(offered.keys() - folders):
+            return {}
+        touched |= folders
+    for path in touched & now.keys():
         if not stat.S_ISDIR(now[path].st_mode):
             (workspace / path).unlink()
-    return untouched
+    return {path: status for path, status in offered.items() if path not in touched}
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0]
 
 
 def _is_on_spares_disk(workspace: Path) -> bool:

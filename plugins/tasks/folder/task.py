@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager
 from functools import cached_property
@@ -71,7 +72,7 @@ class FolderTask(TaskOfTrial):
         self.oracle = Oracle(folder / "oracle", kit, self._names_results)
         self.visible_check = Oracle(folder / "visible", kit, self._names_results)
         self._starting_states: dict[str, StartingState] = {}  # by `Sandbox.cache_key`
-        self.confirmed, self.is_flaky = {}, False
+        self.confirmed, self.confirming, self.is_flaky = {}, defaultdict(asyncio.Lock), False
         for required in ("prompt.md", "oracle/run.sh"):
             if not (folder / required).is_file():
                 raise BadInput(f"the task {name} has no {folder / required}")
@@ -123,8 +124,12 @@ class FolderTask(TaskOfTrial):
         if too_large := changes.rebuild(stored, trial.workspace):
             error = f"the workspace cannot be rebuilt: {too_large} was too large to keep"
             return Grade(False, error=error)
-        talk = msgspec.json.decode((stored / "cell.json").read_bytes(), type=StoredTalk).talk
-        return await trial.grade(without_reasoning(talk.reply) if talk else "", ())
+        then = msgspec.json.decode((stored / "cell.json").read_bytes(), type=StoredAttempt)
+        grade = await trial.grade(without_reasoning(then.talk.reply) if then.talk else "", ())
+        await trial.close()
+        if not grade.passed and then.grade and verdict.NOT_STORED_WHOLE in then.grade.facts:
+            return Grade(False, error="the work passed by something that cannot be stored")
+        return grade
 
     async def restore(self, stage: Stage, stored: Path, kept: Path) -> RestoredWorkspace:
         trial = await self._read_from(kept).prepare(stage)
@@ -162,7 +167,7 @@ class FolderTask(TaskOfTrial):
                 result = await run_setup_once(self.folder, key, sandbox, spec, limits)
                 self._starting_states[sandbox_key] = StartingState.after_setup(result)
             else:
-                self._starting_states[sandbox_key] = StartingState(self.folder)
+                self._starting_states[sandbox_key] = StartingState(self.folder, self._start_digest)
         return self._starting_states[sandbox_key]
 
     async def _repository(self, state: StartingState) -> Path | None:
@@ -302,10 +307,11 @@ class FolderTask(TaskOfTrial):
         return self.oracle.uses_kit or self.visible_check.uses_kit
 
 
-class StoredTalk(Struct):
+class StoredAttempt(Struct):
     """The part of an attempt's `cell.json` that grading it again needs."""
 
     talk: Talk | None = None
+    grade: Grade | None = None
 
 
 @per_run

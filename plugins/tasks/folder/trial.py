@@ -10,6 +10,7 @@ import asyncio
 import hashlib
 import os
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from functools import cached_property
@@ -36,7 +37,8 @@ class TaskOfTrial(Task):
     config: TaskYaml
     oracle: Oracle
     visible_check: Oracle
-    confirmed: dict[str | None, bool]  # whether work passes, by its hash
+    confirmed: dict[str | None, Grade]  # by the work's hash
+    confirming: defaultdict[str | None, asyncio.Lock]  # held while work is confirmed, likewise
     is_flaky: bool  # the oracle has both passed and failed the task's own solution
 
     @cached_property
@@ -77,7 +79,7 @@ class FolderTrial(Trial):
     async def copy_starting_state(self) -> None:
         """Fill the agent's workspace and home, and note the workspace's state."""
         spare = spares.take(self._spare_key, self.workspace)
-        await self.state.copy_into(self.jail, "workspace", skip=spare.files if spare else ())
+        await self.state.copy_into(self.jail, "workspace", skip=spare.entries if spare else ())
         if spare:
             await asyncio.to_thread(spares.move_in, spare, self.workspace)
         await self.state.copy_into(self.jail, "home")
@@ -104,7 +106,7 @@ class FolderTrial(Trial):
     @property
     def _spare_key(self) -> Hashable:
         """Identify the trials that start alike. Those that may hold the solution are kept apart."""
-        return self.state, self.jail.workspace.inside, self._has_no_agent
+        return self.task.name, self.state.identity(self.jail), self._has_no_agent
 
     async def apply(self, solution: Solution) -> str:
         """Carry out a solution or a cheat in place of an agent, and return its reply."""

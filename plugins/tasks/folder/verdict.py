@@ -21,6 +21,7 @@ REPEATS = 4  # of a verdict that is in doubt
 # it alone fails, at least FAILURES times. However flaky an oracle is, that happens to right work
 # in under 4% of such comparisons.
 ROUNDS, FAILURES = 10, 3
+NOT_STORED_WHOLE = "not_stored_whole"  # in `Grade.facts`
 UNEXPLAINED = (
     "the same work both passed and failed, and the task has no solution to show whether the work "
     "or the oracle is to blame"
@@ -33,9 +34,17 @@ async def confirmed_grade(trial: FolderTrial, reply: str) -> Grade:
     A verdict that this run has confirmed for the same work is believed at once.
     """
     task, run = trial.task, await trial.evaluate(reply)
-    grade = run.grade
-    if grade.error or (task.confirmed.get(grade.work) == grade.passed and not run.abnormal):
-        return grade
+    async with task.confirming[run.grade.work]:  # cells with the same work share a confirmation
+        if run.grade.error:
+            return run.grade
+        earlier = task.confirmed.get(run.grade.work)
+        if earlier and earlier.passed == run.grade.passed and not run.abnormal:
+            return replace(run.grade, facts=earlier.facts | run.grade.facts)
+        return await _confirm(trial, reply, run)
+
+
+async def _confirm(trial: FolderTrial, reply: str, run: OracleRun) -> Grade:
+    task, grade = trial.task, run.grade
     if not grade.passed and (run.abnormal or task.solution() is not None):
         run = await blame(trial, run)
     if run.grade.error or not grade.work:  # without a hash, the work was too large to store
@@ -44,7 +53,7 @@ async def confirmed_grade(trial: FolderTrial, reply: str) -> Grade:
         run = other if other.grade.error else await _settle(trial, reply, run, other)
         trial.store_log(run.log)
     if not run.grade.error:
-        task.confirmed[grade.work] = run.grade.passed
+        task.confirmed[grade.work] = run.grade
     return replace(run.grade, flaky=run.grade.flaky or task.is_flaky)
 
 
@@ -68,7 +77,8 @@ async def _settle(trial: FolderTrial, reply: str, first: OracleRun, second: Orac
     task = trial.task
     passing, failing = (first, second) if first.grade.passed else (second, first)
     if first.grade.passed and await _needs_more_than_is_stored(trial, reply):
-        return first
+        note = "this passes only in the agent's own workspace, and not from the stored changes"
+        return _with_note(first, note, facts=first.grade.facts | {NOT_STORED_WHOLE: True})
     failures = 0
     for _ in range(ROUNDS):
         if task.is_flaky or await oracle_fault(task, trial.stage):
@@ -128,7 +138,8 @@ def _was_probed(trial: FolderTrial) -> bool:
 async def _needs_more_than_is_stored(trial: FolderTrial, reply: str) -> bool:
     """Tell whether the work, or the task's solution, passes only in the workspace it was made in.
 
-    Stored changes lack hard links, sockets and the inodes in git's index, which an oracle may test.
+    Stored changes lack hard links, sockets, the inodes in git's index and, in tmpfs, writes through
+    a memory map.
     """
     if await _passes_from_stored_changes(trial, reply):
         return False
