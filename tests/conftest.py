@@ -38,9 +38,12 @@ class User:
         return subprocess.Popen([COMMAND, *map(str, words)], cwd=self.folder, text=True, **options)
 
     def sql(self, query):
-        """Returns what `matrix sql` prints as JSON, without its start-up if no refresh is due."""
+        """Returns what `matrix sql` prints as JSON.
+
+        Only a refresh needs the command itself, since that measures with the user's plugins.
+        """
         results = self.folder / os.environ.get("MATRIX_RESULTS", "results")
-        if not (results.is_dir() and files._is_up_to_date(results, files._read_state(results))):
+        if not files.is_up_to_date(results):
             return json.loads(self("sql", query, "--format", "json").stdout)
         with files.open_read_only(results / files.INDEX, 1) as db:
             result = run_query(db, query)

@@ -62,20 +62,29 @@ def refresh(results: Path) -> None:
     """Bring both files up to date with the evidence. This is nearly free when they are."""
     if not results.is_dir():
         return
-    state = _read_state(results)
-    if not _is_up_to_date(results, state):
+    if not is_up_to_date(results):
         try:
             (results / INDEX).parent.mkdir(exist_ok=True)
             with (results / ".cache" / "lock").open("ab") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                state = _update(results, _read_state(results))
+                _update(results, _read_state(results))
         except OSError as error:
             raise BadInput(f"cannot update the database in {results}: {error}") from None
-    for messages in state.damage.values():
+    for messages in _read_state(results).damage.values():
         for message in messages[:3]:
             log.warning("%s", message)
         if messages[3:]:
             log.warning("%d more attempts of that sweep are damaged", len(messages) - 3)
+
+
+def is_up_to_date(results: Path) -> bool:
+    """Tell whether both files hold the evidence as it is now."""
+    state = _read_state(results)
+    return (
+        _index_is_usable(results, state)
+        and state.published == _file_stamp(results / PUBLISHED)
+        and state.sweeps == _sweep_stamps(results)
+    )
 
 
 def damaged(sweep: Sweep) -> list[str]:
@@ -98,7 +107,7 @@ def open_read_only(path: Path, threads: int | None) -> DuckDBPyConnection:
     return db
 
 
-def _update(results: Path, state: IndexState) -> IndexState:
+def _update(results: Path, state: IndexState) -> None:
     index, published = results / INDEX, results / PUBLISHED
     for file in (index, published):  # a refresh that was killed leaves its large copy behind
         for leftover in file.parent.glob(f".{file.name}.*"):
@@ -124,7 +133,6 @@ def _update(results: Path, state: IndexState) -> IndexState:
             published.with_name(f"{PUBLISHED}.wal").unlink(missing_ok=True)
         state.published = _file_stamp(published)
     fs.write_json(results / STATE, state)
-    return state
 
 
 def _renamed(state: IndexState, stamps: dict[str, str]) -> list[tuple[str, str]]:
@@ -139,14 +147,6 @@ def _read_state(results: Path) -> IndexState:
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode((results / STATE).read_bytes(), type=IndexState)
     return IndexState()
-
-
-def _is_up_to_date(results: Path, state: IndexState) -> bool:
-    return (
-        _index_is_usable(results, state)
-        and state.published == _file_stamp(results / PUBLISHED)
-        and state.sweeps == _sweep_stamps(results)
-    )
 
 
 def _index_is_usable(results: Path, state: IndexState) -> bool:
