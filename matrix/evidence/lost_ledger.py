@@ -30,9 +30,9 @@ def doubtful_attempts(sweep: Sweep) -> dict[str, str]:
     for stored in sweep.standing(entries).values():
         with suppress(BadInput):
             attempt = read_attempt(sweep.attempt_folder(stored.name))
-            same_task = stored.regraded_by or (
-                attempt.task.version == tasks[attempt.task.name].facts.version
-            )
+            planned = tasks[attempt.task.name].facts
+            same_version = stored.regraded_by or attempt.task.version == planned.version
+            same_task = same_version and not planned.mounts_differ(attempt.task.mounts_digest)
             start = began.get(attempt.arm)
             same_arm = not start or (
                 start.client_version == attempt.client_version

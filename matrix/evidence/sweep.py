@@ -163,7 +163,10 @@ class Sweep:
         if self.is_kept_whole(task.digest):
             return task.keep(folder)
         fs.remove_tree(folder)
-        task = task.keep(folder)
+        digest, task = task.digest, task.keep(folder)
+        if task.digest != digest:
+            fs.remove_tree(folder)
+            raise BadInput(f"the task {task.name} has changed since it was read; try again")
         if not (folder / "prompt.md").exists():
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "prompt.md").write_bytes(task.prompt.encode(errors="replace"))

@@ -27,7 +27,7 @@ from matrix.evidence.sweep import Sweep
 from matrix.live import activity
 from matrix.parsing.endings import rules_digest
 from matrix.parsing.reasoning import without_reasoning
-from matrix.runner.faults import Fault, fault_in_talk, template_fault
+from matrix.runner.faults import FILES_CHANGED, UNEXPLAINED, Fault, fault_in_talk, template_fault
 from matrix.runner.models import ArmRuntime
 from matrix.runner.suspension import SuspensionMonitor
 from matrix.runner.talk import ClientSession, VramMonitor
@@ -40,6 +40,7 @@ from matrix.types.settings import Limits
 from matrix.types.setup import SetupRefused
 from matrix.types.task import Stage, Task, Trial
 from matrix.util.fs import in_thread_if_large, remove_tree
+from matrix.util.live_files import FilesChanged, unchanged
 from matrix.util.network.status import relay_failure
 from matrix.util.text import printable
 
@@ -90,7 +91,7 @@ async def run_attempt(
     run = AttemptRun(spec, slot, record, folder)
     try:
         with SuspensionMonitor(min(record.limits.wall_s, record.limits.oracle_s)) as suspension:
-            outcome = await run.run_phases()
+            outcome = await _run_on_unchanged_files(run)
     except StartedTooEarly:
         remove_tree(folder)
         raise
@@ -237,6 +238,21 @@ def _new_record(spec: AttemptSpec) -> Attempt:
         server=arm.server,
         started=now(),
     )
+
+
+async def _run_on_unchanged_files(run: AttemptRun) -> Grade | Fault:
+    """Run the phases. Return a fault if the task's or client's files changed before their end.
+
+    An unexplained error stays, since another try could be a second chance.
+    """
+    outcome: Grade | Fault | None = None
+    try:
+        async with unchanged([*run.spec.task.live_files, *run.spec.arm.live_files]):
+            outcome = await run.run_phases()
+    except FilesChanged as error:
+        if not (isinstance(outcome, Fault) and outcome.cause == UNEXPLAINED):
+            return Fault(FILES_CHANGED, str(error))
+    return outcome
 
 
 def _unless_suspended(outcome: Grade | Fault, suspended_s: float, run: AttemptRun) -> Grade | Fault:

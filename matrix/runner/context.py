@@ -42,15 +42,15 @@ async def open_run(
     addresses: Iterable[str],
     holder: str,
 ) -> AsyncIterator[RunContext]:
-    """Lock the servers and copy the tasks into the evidence. On exit, unload the models.
+    """Copy the tasks into the evidence, and lock the servers. On exit, unload the models.
 
     `holder` names this run to anyone who waits for one of the servers at `addresses`.
     """
+    kept_tasks = {name: sweep.keep(task) for name, task in tasks.items()}
     async with AsyncExitStack() as stack:
         for address in addresses:
             with activity.step(f"waiting until the server {address} is free"):
                 await stack.enter_async_context(lock(address, holder))
-        kept_tasks = {name: sweep.keep(task) for name, task in tasks.items()}
         context = RunContext(sweep, kept_tasks, scratch, report, TaskImages(sweep))
         stack.push_async_callback(context.images.close)
         stack.push_async_callback(context.model_cache.unload)

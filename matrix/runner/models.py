@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from matrix import registry
+from matrix.clients.setup.deliver import server_files
 from matrix.evidence.ledger import Loaded
 from matrix.evidence.manifest import Arm
 from matrix.evidence.sweep import Sweep
@@ -30,6 +31,7 @@ from matrix.types.settings import Role, Settings
 from matrix.types.task import Task
 from matrix.util.concurrency import lock
 from matrix.util.errors import BadInput
+from matrix.util.live_files import LiveFiles
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class ArmRuntime:
     sandbox: Sandbox
     server: str | None = None  # the address of the agent's model
     installed: Installed = field(default_factory=Installed)
+    live_files: list[LiveFiles] = field(default_factory=list)  # of its client and MCP servers
     plugin_fault: Fault | None = None  # a plugin raised, so that none of the arm's cells can run
 
     # `ModelLoader.load` fills in the rest, when a first client may be running already: see
@@ -62,6 +65,9 @@ class ArmRuntime:
         )
         try:
             arm.installed = arm.client.install()
+            arm.live_files += arm.installed.live_files
+            if settings.client_setup:
+                arm.live_files += server_files(settings.client_setup)
         except Exception as error:
             arm.plugin_fault = Fault.from_error(error, "the client's install", "client_error")
         return arm

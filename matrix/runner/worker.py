@@ -29,7 +29,7 @@ from matrix.runner import server_changes
 from matrix.runner.batch import CellQueue
 from matrix.runner.cell import AttemptSpec, Slot, StartedTooEarly, run_attempt
 from matrix.runner.context import RunContext
-from matrix.runner.faults import UNEXPLAINED, describe, log_traceback, warn_on_error
+from matrix.runner.faults import FILES_CHANGED, UNEXPLAINED, describe, log_traceback, warn_on_error
 from matrix.runner.models import ArmRuntime, ModelLoader
 from matrix.runner.task_images import CELLS_AHEAD
 from matrix.types.backend import Model
@@ -262,6 +262,8 @@ class PipelineSlot(Slot):
 
 def _is_transient(attempt: Attempt, exchanges: list[Exchange]) -> bool:
     """Tell whether a retry may help. A cut prompt or a rejected request would only recur."""
+    if attempt.cause == FILES_CHANGED:
+        return attempt.talk is not None  # the next attempt finds out whether their content has
     rejected = any(exchange.refusal == "rejected" for exchange in exchanges)
     return attempt.cause in ("server_error", "client_error", "suspended") and not rejected
 

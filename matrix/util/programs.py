@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from matrix.util import paths
+from matrix.util import live_files, paths
 from matrix.util.errors import BadInput
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
@@ -178,6 +178,8 @@ def _installation(file: Path) -> Path:
 def _files_under(root: Path) -> Iterator[Path]:
     if root.is_file():
         yield root
+    own_folders = live_files.written_by_matrix()
     for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(set(subfolders) - NOT_FINGERPRINTED)
+        kept = set(subfolders) - NOT_FINGERPRINTED
+        subfolders[:] = sorted(name for name in kept if f"{folder}/{name}" not in own_folders)
         yield from (Path(folder, name) for name in sorted(names))

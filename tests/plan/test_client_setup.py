@@ -8,8 +8,9 @@ import pytest
 
 from matrix import BadInput, Message, Places, Request, Tool
 from matrix.clients.setup import config_files, verify
-from matrix.clients.setup.deliver import check_servers_unchanged
-from matrix.types.setup import ClientSetup, KeptFile, McpServer, SetupRefused
+from matrix.clients.setup.deliver import server_files
+from matrix.types.setup import ClientSetup, KeptFile, McpServer
+from matrix.util.live_files import FilesChanged
 
 SKILL = "---\nname: test\ndescription: Runs the suite in the right order.\n---\nBody.\n"
 
@@ -44,10 +45,10 @@ def test_an_edited_mcp_server_makes_another_arm_and_stops_the_old_one(arms, user
     user.write("mcp.json", '{"mcpServers": {"a": {"command": "python3", "args": ["./a.py"]}}}')
     user.write("a.py", "one")
     [before] = arms("client.mcp=mcp.json")
-    check_servers_unchanged(before.settings.client_setup)
+    server_files(before.settings.client_setup)[0].begin_use()
     user.write("a.py", "other")
-    with pytest.raises(SetupRefused, match="has changed since"):  # within the same run
-        check_servers_unchanged(before.settings.client_setup)
+    with pytest.raises(FilesChanged, match="makes a new arm"):  # within the same run
+        server_files(before.settings.client_setup)[0].begin_use()
     assert arms("client.mcp=mcp.json")[0].id != before.id
 
 
@@ -56,10 +57,10 @@ def test_an_upgraded_mcp_command_makes_another_arm_too(arms, user, monkeypatch):
     (program := user.write("bin/upgraded-server", "one")).chmod(0o755)
     monkeypatch.setenv("PATH", str(program.parent), prepend=":")
     [before] = arms("client.mcp=mcp.json")
-    check_servers_unchanged(before.settings.client_setup)
+    server_files(before.settings.client_setup)[0].begin_use()
     program.write_text("other")
-    with pytest.raises(SetupRefused, match="upgraded-server"):
-        check_servers_unchanged(before.settings.client_setup)
+    with pytest.raises(FilesChanged, match="upgraded-server"):
+        server_files(before.settings.client_setup)[0].begin_use()
     assert arms("client.mcp=mcp.json")[0].id != before.id
 
 

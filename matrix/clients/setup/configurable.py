@@ -1,11 +1,10 @@
 """Define the base class for adapters whose agent takes the set-up keys."""
 
-import asyncio
 from typing import Any
 
 from matrix.clients.packaged import Packaged
 from matrix.clients.setup import verify
-from matrix.clients.setup.deliver import Places, check_servers_unchanged, deliver
+from matrix.clients.setup.deliver import Places, deliver
 from matrix.types.chat import Request
 from matrix.types.client import Scene
 from matrix.types.settings import Settings
@@ -41,8 +40,6 @@ class Configurable(Packaged):
         return Places()
 
     async def talk(self, scene: Scene) -> None:
-        if setup := scene.settings.client_setup:
-            await asyncio.to_thread(check_servers_unchanged, setup)
         launch = self.launch(scene)
         await scene.run(deliver(launch, self.places(), scene, self.args or [], self.env))
 

@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from matrix.types.client import Launch, Scene
 from matrix.types.sandbox import Jail
 from matrix.types.setup import ClientSetup, KeptFile, McpServer, SetupRefused
 from matrix.util import credentials
-from matrix.util.programs import base_python, fingerprint, fingerprint_command
+from matrix.util.live_files import LiveFiles
+from matrix.util.programs import base_python, find, fingerprint
 
 FOLDER_VARIABLE = re.compile(r"\$(HOME|WORKSPACE)\b")
 
@@ -87,16 +89,15 @@ def deliver(
     return structs.replace(launch, argv=argv, env=variables, files=files)
 
 
-def check_servers_unchanged(setup: ClientSetup) -> None:
-    """Raise SetupRefused if an MCP server's files have changed, as they may while a sweep runs."""
-    now = {path: fingerprint(Path(path)) for path in setup.mounts}
-    now |= {name: fingerprint_command(name) for name in setup.programs}
-    for path, planned in (setup.mounts | setup.programs).items():
-        if now[path] != planned:
-            raise SetupRefused(
-                f"{path}, which an MCP server runs from, has changed since this arm was planned; "
-                "`matrix run` makes a new arm for it"
-            )
+def server_files(setup: ClientSetup) -> list[LiveFiles]:
+    """Return the files that the MCP servers run from, with their fingerprints as planned."""
+    planned = {Path(path): digest for path, digest in setup.mounts.items()}
+    planned |= {find(name).file.resolve(): digest for name, digest in setup.programs.items()}
+    remedy = "An MCP server runs from it, so `matrix run` makes a new arm"
+    return [
+        LiveFiles([path], partial(fingerprint, path), digest, remedy)
+        for path, digest in planned.items()
+    ]
 
 
 def _check_gateway_kept(key: str, before: object, after: object, url: str) -> None:

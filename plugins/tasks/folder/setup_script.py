@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from matrix import BadInput, Finished, Folder, Jail, JailSpec, Limits, Sandbox, Stage
-from matrix.util import fs, paths
+from matrix.util import fs, live_files, paths
 from matrix.util.text import printable
 
-from . import task_files
+from . import mounts, task_files
 from .registry_access import registry_access
 
 log = logging.getLogger(__name__)
@@ -114,7 +114,9 @@ async def run_script(
     normalized.write_bytes(task_files.normalize_script(script.read_bytes()))
     with registry_access(jail, stage.scratch, task_variables=spec.env) as credentials:
         argv = ["/bin/sh", "-e", jail.mount(normalized, "/setup.sh")]
-        finished = await jail.run(argv, timeout_s=SETUP_TIMEOUT_S)
+        # The result is cached under the hashes of the mounts.
+        async with live_files.unchanged(mounts.watched_among(spec.mounts.values())):
+            finished = await jail.run(argv, timeout_s=SETUP_TIMEOUT_S)
     if finished.exit_code:
         raise BadInput(f"{script} {_describe_failure(finished, credentials)}")
     for inside, host in outputs.items():

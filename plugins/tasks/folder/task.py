@@ -33,6 +33,7 @@ from matrix import (
 from matrix.types.record import Talk
 from matrix.util import images, paths
 from matrix.util.cache import per_run
+from matrix.util.live_files import LiveFiles
 from matrix.util.text import read_text
 
 from . import (
@@ -270,6 +271,10 @@ class FolderTask(TaskOfTrial):
     @cached_property
     def mounts_digest(self) -> str | None:
         return self.config.mounts_digest(self.origin)
+
+    @property
+    def live_files(self) -> list[LiveFiles]:
+        return self.config.live_mounts(self.origin)
 
     def keep(self, folder: Path) -> Task:
         if not folder.exists():

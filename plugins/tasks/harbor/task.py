@@ -34,6 +34,7 @@ from matrix.types.record import ORACLE_LOG
 from matrix.types.sandbox import LiveJail, MachineError
 from matrix.util import archives, images, leaks, readable
 from matrix.util.credentials import mask
+from matrix.util.live_files import LiveFiles
 
 from .reward import fetch_failure, grade_reward
 from .task_toml import check_supported, read_instruction, read_task_toml, variables
@@ -77,6 +78,9 @@ class HarborTask(Task):
         self.has_dockerfile = (folder / "environment/Dockerfile").is_file()
         self._image = self._find_image()
         self._contents = self._hash_contents()
+        self._live_files = LiveFiles(
+            self._copied_folders(), lambda: "".join(self._hash_contents()), "".join(self._contents)
+        )
 
     @property
     def image(self) -> images.Source:
@@ -90,12 +94,14 @@ class HarborTask(Task):
         return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
 
     @property
+    def live_files(self) -> list[LiveFiles]:
+        return [self._live_files]
+
+    @property
     def has_visible_check(self) -> bool:
         return False
 
     async def prepare(self, stage: Stage) -> HarborTrial:
-        if self._hash_contents() != self._contents:
-            raise BadInput(f"{self.folder} has changed since this run began")
         trial = HarborTrial(self, stage)
         try:
             await trial.open()
@@ -167,9 +173,12 @@ class HarborTask(Task):
         return images.Dockerfile(dockerfile, environment.build_timeout_sec)
 
     def _hash_contents(self) -> list[str]:
-        """Hash the folders that are copied into the jail."""
+        return [images.content_digest(folder) for folder in self._copied_folders()]
+
+    def _copied_folders(self) -> list[Path]:
+        """List the folders that are copied into the jail."""
         names = ["tests"] if self.has_dockerfile else ["tests", "environment"]
-        return [images.content_digest(self.folder / name) for name in names]
+        return [self.folder / name for name in names]
 
 
 class HarborTrial(Trial):
