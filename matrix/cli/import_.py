@@ -17,7 +17,7 @@ from pathlib import Path
 
 from matrix.util import paths
 from matrix.util.errors import BadInput
-from matrix.util.text import printable
+from matrix.util.text import plural, printable
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def main(args: Namespace) -> int:
         manifest = sweep.manifest()
         simulated = any(arm.simulated for arm in manifest.arms)
         origin = f"{manifest.machine}, simulated" if simulated else manifest.machine
-        added = f"{attempts} new attempts" if changed else "nothing new"
+        added = plural(attempts, "new attempt") if changed else "nothing new"
         print(printable(f"{file}: {added} in the sweep {sweep.name} (from {origin})"))
     database.refresh(results)
     print(printable(f"\nNext: matrix report --sweep {shlex.quote(sweep.name)}"))

@@ -58,6 +58,7 @@ def arguments(parser: ArgumentParser) -> None:
     commit.add_argument(
         "overrides",
         nargs="*",
+        default=[],  # or argparse names it among the required arguments
         metavar="KEY=VALUE",
         help="roles.judge=MODEL has that model write the prompts; backend=NAME says where it is",
     )

@@ -10,10 +10,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from matrix import database
+from matrix.evidence.sweep import no_sweep_message
 from matrix.live.published import running_sweeps
 from matrix.util import paths, tables
 from matrix.util.errors import BadInput
-from matrix.util.text import printable
+from matrix.util.text import listing, printable
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +52,6 @@ def main(args: Namespace) -> int:
 def _note_missing_or_simulated(sweeps: tables.Rows) -> None:
     """Say on stderr if there is no sweep, or if some are simulated: the rows may not show it."""
     if not sweeps:
-        log.info("No sweep in %s yet; try: matrix run experiment=demo", paths.results())
+        log.info("%s", no_sweep_message(paths.results()))
     if simulated := [printable(str(name)) for name, is_simulated in sweeps if is_simulated]:
-        more = f" and {len(simulated) - 3} more" if simulated[3:] else ""
-        log.info(
-            "Simulated sweeps, with no real model behind them: %s%s", ", ".join(simulated[:3]), more
-        )
+        log.info("Simulated sweeps, with no real model behind them: %s", listing(simulated, 4))

@@ -24,7 +24,7 @@ from pathlib import Path
 
 from matrix.evidence import trust
 from matrix.evidence.overview import Overview, read_overview
-from matrix.evidence.sweep import Sweep, find_sweep, list_sweeps
+from matrix.evidence.sweep import Sweep, find_sweep, list_sweeps, no_sweep_message
 from matrix.live.published import RunStatus, read_status, running_sweeps
 from matrix.util import paths
 from matrix.util.errors import BadInput
@@ -101,7 +101,7 @@ class StatusView:
         runs = {sweep: run for sweep in running_sweeps(results) if (run := read_status(sweep))}
         sweeps = dict.fromkeys([*list_sweeps(results), *runs])
         if not sweeps:
-            return f"No sweep in {results} yet; try: matrix run experiment=demo", False
+            return no_sweep_message(results), False
         rows, problems = [], []
         for sweep in sweeps:
             overview, run = self._overview(sweep, sweep in runs), runs.get(sweep)

@@ -13,13 +13,13 @@ from matrix.clients.install import NotInstalled, forbid_downloads
 from matrix.doctor.finding import Finding, State
 from matrix.plan.arms import settings_for
 from matrix.plan.presets import choices
-from matrix.report.number_format import listing
 from matrix.types.client import Client
 from matrix.types.plugin import Choice, servers
 from matrix.types.settings import Settings
 from matrix.util import images
 from matrix.util.errors import BadInput
 from matrix.util.network import fence
+from matrix.util.text import listing
 
 ANY = "any"  # stands in for a model where none is named
 TIMEOUT_S = 10

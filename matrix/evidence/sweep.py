@@ -300,13 +300,21 @@ def find_sweep(results: Path, name: str | None) -> Sweep:
     """Return the sweep with this name or folder, or the latest if `name` is None."""
     known = {sweep.name: sweep for sweep in list_sweeps(results)}
     if not known:
-        raise BadInput(f"no sweep in {results} yet; try: matrix run experiment=demo")
+        raise BadInput(no_sweep_message(results))
     if name is None:
         return max(known.values(), key=_created)
     folder = Path(name)  # a shell completes a name to `results/NAME/`
     if folder.name in known and (folder.parent == Path() or folder.parent.resolve() == results):
         return known[folder.name]
     raise unknown("sweep", name, known)
+
+
+def no_sweep_message(results: Path) -> str:
+    """Say that a results folder is empty, and what to do about it."""
+    return (
+        f"There is no sweep in {results}. Go to the folder where you ran one, or try: "
+        "matrix run experiment=demo"
+    )
 
 
 def _created(sweep: Sweep) -> str:

@@ -35,7 +35,7 @@ from matrix.util.concurrency import lock
 from matrix.util.errors import BadInput
 from matrix.util.text import printable
 
-CONFLICT_ADVICE = "To see it apart, import it with another MATRIX_RESULTS"
+CONFLICT_ADVICE = "To look at the archive by itself, set MATRIX_RESULTS to a new folder"
 
 
 class ImportResult(NamedTuple):
@@ -158,8 +158,8 @@ def _find_additions(local: Sweep, imported: Sweep) -> Additions:
             new_attempts.append(stored.name)
         elif _read(local, twin) != _read(imported, stored):
             raise BadInput(
-                f"the cell {stored.cell} was run both here and there, and choosing between the "
-                f"results would bias them. {CONFLICT_ADVICE}"
+                f"the cell {stored.cell} was run in both copies of the sweep, and choosing between "
+                f"the results would bias them. {CONFLICT_ADVICE}"
             )
     known = {msgspec.json.encode(entry) for entry in local.ledger()}
     new_entries = [entry for entry in imported.ledger() if msgspec.json.encode(entry) not in known]
@@ -192,13 +192,14 @@ def _scored_task_digests(copies: list[Sweep], entries: list[AnyEntry]) -> set[st
         for arm_id, setup in own_setups.items():
             if changes := setups.setdefault(arm_id, setup).changes(setup):
                 raise BadInput(
-                    f"the model's server differs here and there ({changes[0]}), and results must "
-                    f"not mix. {CONFLICT_ADVICE}"
+                    f"the model's server differs between the two copies of the sweep "
+                    f"({changes[0]}), and results must not mix. {CONFLICT_ADVICE}"
                 )
     for label, versions in (task_versions | arm_versions).items():
         if len(versions) > 1:
             raise BadInput(
-                f"{label} differs here and there, and results must not mix. {CONFLICT_ADVICE}"
+                f"{label} differs between the two copies of the sweep, and results must not mix. "
+                f"{CONFLICT_ADVICE}"
             )
     return {str(digest) for digests in task_versions.values() for digest in digests}
 

@@ -10,9 +10,8 @@ from matrix.evidence.sweep import list_sweeps
 from matrix.plan.plan import Plan
 from matrix.types.plugin import servers
 from matrix.util import paths
-from matrix.util.text import plural, printable
+from matrix.util.text import listing, plural, printable
 
-MAX_NAMED_ARMS = 4
 # A reused cell is a copy, so it would count twice.
 TIMES_SQL = """
 SELECT arm_id, backend, model, client, task, kind, avg(wall_s) FROM cells
@@ -77,8 +76,7 @@ def _likenesses(
 
 
 def _in_words(plan: Plan, seconds: float, cells: int, unknown: list[str]) -> str:
-    names = ", ".join(unknown[:MAX_NAMED_ARMS]) + (", ..." if unknown[MAX_NAMED_ARMS:] else "")
-    gap = f"No earlier cells are like those of {printable(names)}."
+    gap = f"No earlier cells are like those of {printable(listing(unknown, 4))}."
     if not cells:
         return f"Time: unknown. {gap}" if unknown else "Time: none, since every cell has a score."
     if seconds >= 5400:

@@ -71,7 +71,8 @@ def exists(key: str) -> bool:
 def check(key: str) -> None:
     """Raise BadInput if the key is unknown."""
     if not exists(key):
-        raise unknown("key", key, [*known(), *user_groups()])
+        advice = "The main keys are backend, model, client and task; see docs/reference/config.md"
+        raise unknown("key", key, [*known(), *user_groups()], advice)
 
 
 def structs_of(section: str) -> list[type[msgspec.Struct]]:

@@ -99,7 +99,8 @@ def _source_of(name: str, single_names: Callable[[], list[str]]) -> Choice:
     if name in registry.tasks:
         return {"name": name}
     if name not in single_names():
-        raise unknown("task", name, [*single_names(), *presets.choices("task")])
+        advice = "`matrix list tasks` shows them. For those in another folder, add task.path=DIR"
+        raise unknown("task", name, [*single_names(), *presets.choices("task")], advice)
     return {"name": DEFAULT_SOURCE, "ids": [name]}
 
 

@@ -10,13 +10,13 @@ from matrix.database.query import run_query
 from matrix.evidence.sweep import list_sweeps
 from matrix.report import pairing
 from matrix.report.leads import ALPHA
-from matrix.report.number_format import amount, change, listing, percent
+from matrix.report.number_format import amount, change, percent
 from matrix.report.pairing import Pairing
 from matrix.report.scope import Scope, is_readable
 from matrix.stats import protocol
 from matrix.stats.protocol import Criterion
 from matrix.util.errors import BadInput
-from matrix.util.text import plural
+from matrix.util.text import listing, plural
 
 # Amending the protocol cannot rescue a verdict, but a mended oracle can overturn one.
 VERDICTS = """

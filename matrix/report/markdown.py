@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from jinja2 import Undefined
 from markupsafe import Markup
 
-from matrix.report import number_format
+from matrix.util.text import listing as plain_listing
 from matrix.util.text import printable
 
 UNKNOWN = "\N{EN DASH}"
@@ -43,7 +43,7 @@ def join(values: Iterable[object], separator: str = "", attribute: str | None = 
 
 def listing(values: Iterable[object], most: int = 6) -> Markup:
     """Escape values, and list them as `a, b and c`."""
-    return Markup(number_format.listing(map(escape, values), most))
+    return Markup(plain_listing(map(escape, values), most))
 
 
 def fence(text: str | Undefined, language: str = "") -> Markup:

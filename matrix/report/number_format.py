@@ -1,7 +1,7 @@
-"""Format numbers, lists and settings for templates. None stays None."""
+"""Format numbers and settings for templates. None stays None."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
 from hashlib import sha256
 from typing import Concatenate, ParamSpec
@@ -73,14 +73,6 @@ def p_value(value: float) -> str:
 def or_unknown(value: object) -> object:
     """Replace None with "unknown", since a table leaves out a column that holds only dashes."""
     return "unknown" if value is None else value
-
-
-def listing(values: Iterable[str], most: int = 6) -> str:
-    """List values as `a, b and c`, or as `a, b and 7 more` if there are more than `most`."""
-    items = list(values)
-    if len(items) > most:
-        items[most - 1 :] = [f"{len(items) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def assignments(settings: Mapping[str, object] | None, prefix: str = "") -> list[str]:

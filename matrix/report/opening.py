@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from matrix.report import leads
 from matrix.report.leads import Lead, Row
-from matrix.report.number_format import amount, change, listing, p_value, percent
-from matrix.util.text import plural
+from matrix.report.number_format import amount, change, p_value, percent
+from matrix.util.text import listing, plural
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

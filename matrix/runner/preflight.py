@@ -25,10 +25,9 @@ from matrix.util import images
 from matrix.util.concurrency import usable_cores
 from matrix.util.errors import BadInput
 from matrix.util.programs import base_python
+from matrix.util.text import listing
 
 log = logging.getLogger(__name__)
-
-MAX_NAMED_TASKS = 5  # in one warning
 
 
 async def check(
@@ -143,9 +142,7 @@ async def _check_tasks(
 
     checked = dict(zip(tasks, await asyncio.gather(*map(check_task, tasks.values())), strict=True))
     if names := [name for name in tasks if name in unproven]:
-        listed, rest = ", ".join(names[:MAX_NAMED_TASKS]), names[MAX_NAMED_TASKS:]
-        more = f" and {len(rest)} more" if rest else ""
-        log.warning("unproven, for want of a solution: %s%s", listed, more)
+        log.warning("unproven, as no solution shows that they can be passed: %s", listing(names))
     return checked
 
 

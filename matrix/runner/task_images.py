@@ -116,7 +116,7 @@ class TaskImages:
         except BadInput as error:
             return warn_of_refusal(task, error)
         if not result.proven:
-            log.warning("unproven, for want of a solution: %s", task.name)
+            log.warning("unproven, as no solution shows that it can be passed: %s", task.name)
         self._save(with_check(self._manifest.tasks[task.name], result))
         return None
 

@@ -1,6 +1,9 @@
 """Prepare text for display, and read the text and YAML files that users write."""
 
 import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
 
@@ -15,6 +18,14 @@ T = TypeVar("T")
 # Control characters, and those that change the order in which a line is shown.
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)")  # includes `.5` and `1_000`, unlike JSON
+TYPE_WORDS = {  # for msgspec's names of types
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "str": "text",
+    "array": "a list",
+    "object": "keys with values",
+}
 NOT_A_NUMBER = re.compile(r"Expected `(?:int|float)[^`]*`, got `str` - at `\$\.(\w+)`")
 
 
@@ -39,6 +50,14 @@ def shorten(text: str, length: int, gap: str = "…") -> str:
 def plural(count: int, noun: str) -> str:
     """Write a count with its noun, as in "1 cell" and "1,200 cells"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(values: Iterable[str], most: int = 6) -> str:
+    """List values as `a, b and c`, or as `a, b and 7 more` if there are more than `most`."""
+    items = list(values)
+    if len(items) > most:
+        items[most - 1 :] = [f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def mark_simulated(label: str, simulated: bool) -> str:
@@ -85,6 +104,25 @@ def _no_break_space_hint(text: str) -> str:
     return ""
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    """Decode TOML, or raise ValueError."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+), column (\d+)\)$", str(error))
+        hint = look_alike_hint(text, int(place[1]), int(place[2])) if place else ""
+        raise ValueError(f"{error}{hint}") from None
+
+
+def look_alike_hint(text: str, line: int, column: int) -> str:
+    """Name the character at a syntax error, unless it is ASCII. It may look like a plain one."""
+    character = text.split("\n")[line - 1][column - 1 : column]
+    if character.isascii():
+        return ""
+    name = unicodedata.name(character, ascii(character)).lower()
+    return f". Column {column} has a {name}; replace it with plain ASCII"
+
+
 class TextScalarLoader(yaml.SafeLoader):
     """A YAML loader that leaves every scalar but null as text, so `1.10` and `no` stay intact."""
 
@@ -124,7 +162,7 @@ def convert(data: Any, shape: type[T], where: str = "") -> T:
         # msgspec reads only JSON's spelling of numbers.
         if (field := NOT_A_NUMBER.fullmatch(str(error))) and NUMBER.fullmatch(data[field[1]]):
             return convert(data | {field[1]: float(data[field[1]])}, shape, where)
-        raise BadInput(f"{where}: {_explain(error, shape)}") from None
+        raise BadInput(_explain(error, shape, where)) from None
     for name in getattr(converted, "__struct_fields__", ()):
         value = getattr(converted, name)
         if isinstance(value, int | float) and not abs(value) < 2**63:  # it could not be stored
@@ -132,13 +170,20 @@ def convert(data: Any, shape: type[T], where: str = "") -> T:
     return converted
 
 
-def _explain(error: msgspec.ValidationError, shape: object) -> str:
+def _explain(error: msgspec.ValidationError, shape: object, where: str) -> str:
     """Reword msgspec's message for users, adding the choices of a field that has them."""
-    field = re.search(r"Invalid enum value .* - at `\$\.(\w+)`", str(error))
-    message = str(error).replace("`$.", "`").replace("enum value", "value")
-    message = message.removesuffix(" - at `$[0]`")
-    if field and isinstance(shape, type):
-        hint = get_type_hints(shape).get(field[1])
+    problem, _, path = str(error).partition(" - at `$")
+    field = path.strip(".`").removeprefix("[0]")
+    subject = f"{where}: `{field}`" if field else where
+    if expected := re.fullmatch(r"Expected `([^`]+)`(.*?)(?:, got `[^`]+`)?", problem):
+        types = [TYPE_WORDS.get(name, name) for name in expected[1].split(" | ") if name != "null"]
+        return f"{subject} must be {' or '.join(types)}{expected[2]}"
+    problem = problem.replace("Invalid enum value", "invalid value")
+    problem = problem.replace("Object contains unknown field", "unknown key")
+    problem = problem.replace("Object missing required field", "missing key")
+    if problem.startswith("invalid value") and isinstance(shape, type):
+        hint = get_type_hints(shape).get(field)
         values = (value for arg in get_args(hint) for value in get_args(arg) or [arg])
-        message += f". Choices: {', '.join(value for value in values if isinstance(value, str))}"
-    return message
+        if choices := ", ".join(value for value in values if isinstance(value, str)):
+            problem += f". Choices: {choices}"
+    return f"{subject}: {problem}"

@@ -17,7 +17,7 @@ NASTY = '=cmd|"a",\x1b[2J\x9b`b`\nsecond line'
 def test_without_results_the_views_are_empty_and_nothing_is_written(user):
     done = user("sql", "FROM arms", "--format", "json")
     assert json.loads(done.stdout) == []
-    assert "No sweep" in done.stderr
+    assert "no sweep" in done.stderr
     assert not list(user.folder.iterdir())
 
 

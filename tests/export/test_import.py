@@ -82,7 +82,7 @@ def test_a_sweep_can_be_extended_elsewhere_but_not_in_two_ways(user, other):
     for machine in (user, other):
         machine(*RUN, task, "repeats=2")
     before = snapshot(user.folder / "results")
-    assert "was run both here and there" in send(other, user, expect=2).stderr
+    assert "was run in both copies" in send(other, user, expect=2).stderr
     assert snapshot(user.folder / "results") == before
 
 
@@ -100,7 +100,7 @@ def test_results_of_a_changed_task_replace_the_old_and_never_mix(user, other):
     elsewhere = {"MATRIX_RESULTS": "before"}
     other(*RUN, task, "repeats=2", env=elsewhere)
     stderr = other("import", user.folder / "s.zip", env=elsewhere, expect=2).stderr
-    assert "the task touch differs here and there" in stderr
+    assert "the task touch differs between the two copies" in stderr
 
 
 def test_nothing_that_it_names_runs_until_it_is_trusted(origin, user, monkeypatch):

@@ -47,7 +47,7 @@ def test_a_task_with_a_misnamed_prompt_is_told_what_it_lacks(user):
 def test_mistakes_in_a_value(user):
     assert "no space" in user(*RUN, "model=solver,", "flaky", expect=2).stderr
     output = user(*RUN, "model=solver", "repeats=0", expect=2).stderr
-    assert output == "matrix: repeats: Expected `int` >= 1\n"
+    assert output == "matrix: repeats must be a whole number >= 1\n"
 
 
 def test_help_is_a_command_too(user):
@@ -114,3 +114,21 @@ def test_the_table_of_a_run_rounds_as_reports_do_and_has_no_empty_column(user, c
     assert (whole["rate"], whole["95% interval"]) == ("12.5%", "2.2% to 47.1%")
     assert "missing" not in whole
     assert table("partial", "1 0 i")["missing"] == "1 invalid"
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("context=32k", "config: `context` must be a whole number"),
+        ("limits.wall_s=10m", "limits: `wall_s` must be a number"),
+        ("decoding.temperature=-1", "decoding: `temperature` must be a number >= 0"),
+        ("client=command", "client: missing key `argv`"),
+        ("backend=llama.cpp", "did you mean 'llama_server'?"),
+        ("agent=pi", "unknown key 'agent'. The main keys are backend, model, client and task"),
+        ("task=./mine", "add task.path=DIR."),
+    ],
+)
+def test_a_newcomers_mistake_is_put_in_plain_words(user, monkeypatch, override, message):
+    monkeypatch.chdir(user.folder)
+    with pytest.raises(BadInput, match=re.escape(message)):
+        asyncio.run(make_plan([*RUN[1:], "model=solver", "task=create_file", override]))

@@ -125,3 +125,17 @@ def test_a_dockerfiles_bases_leave_out_its_stages():
     )
     names = [full_name(name) for name in base_names(text)]
     assert names == ["docker.io/library/a:3", "docker.io/b/c"]
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("user\N{NO-BREAK SPACE}= 1", "Column 5 has a no-break space"),
+        ("user = 1\N{NO-BREAK SPACE}", "Column 9 has a no-break space"),
+        ("user = \N{LEFT DOUBLE QUOTATION MARK}a", "Column 8 has a left double quotation mark"),
+    ],
+)
+def test_a_character_that_looks_plain_is_named(tmp_path, line, hint):
+    with pytest.raises(BadInput, match=f"line 2, .*{hint}"):
+        read(tmp_path, f"[agent]\r\n{line}\r\n")
+    assert read(tmp_path, '\N{BOM}[agent]\nuser = "a\N{NO-BREAK SPACE}b"').agent.user == "a\xa0b"

@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from matrix import registry
@@ -19,21 +18,12 @@ BATTERY = Path("battery")
 
 def write(name: str) -> Path:
     """Write a small example task that passes `matrix check`, and return its folder."""
-    with new_task_folder(name) as draft:
-        render_folder("task", draft)
-    return BATTERY / name
-
-
-@contextmanager
-def new_task_folder(name: str) -> Iterator[Path]:
-    """Yield an empty folder that becomes `battery/NAME`. After an error, nothing is left."""
     check_name(name)
     check_free(name)
     target, had_battery = BATTERY / name, BATTERY.exists()
     try:
         with fs.atomic_write(target.resolve()) as draft:
-            draft.mkdir(parents=True)
-            yield draft
+            render_folder("task", draft)
     except OSError as error:
         raise BadInput(f"cannot write {target}: {error}") from None
     finally:
@@ -41,6 +31,7 @@ def new_task_folder(name: str) -> Iterator[Path]:
             with suppress(OSError):  # it is not empty if the task was written
                 BATTERY.rmdir()
     warn_if_built_in(name)
+    return target
 
 
 def check_free(name: str) -> None:

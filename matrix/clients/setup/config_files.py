@@ -1,10 +1,11 @@
 """Read and write clients' own config files, as JSON, YAML or TOML according to their suffix."""
 
 import json
-import tomllib
 from typing import Any
 
 import yaml
+
+from matrix.util.text import look_alike_hint, parse_toml
 
 Config = dict[str, Any]
 
@@ -12,12 +13,13 @@ Config = dict[str, Any]
 def parse(name: str, text: str) -> Config:
     """Decode a config file. Raise ValueError if it is broken, or holds no mapping."""
     if name.endswith(".toml"):
-        return tomllib.loads(text)
+        return parse_toml(text)
     try:
         config = json.loads(text or "{}") if name.endswith(".json") else yaml.safe_load(text) or {}
     except json.JSONDecodeError as error:
-        hint = "JSON has no comments, single quotes or trailing commas"
-        raise ValueError(f"broken JSON in line {error.lineno}: {error.msg}. {hint}") from None
+        usual = ". JSON has no comments, single quotes or trailing commas"
+        hint = look_alike_hint(text, error.lineno, error.colno) or usual
+        raise ValueError(f"broken JSON in line {error.lineno}: {error.msg}{hint}") from None
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
     if not isinstance(config, dict):

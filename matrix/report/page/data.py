@@ -23,7 +23,7 @@ from matrix.report.render import Report
 from matrix.report.transcript import Transcript, TranscriptStep, read_transcript
 from matrix.types.episode import ToolUse
 from matrix.util.errors import BadInput
-from matrix.util.text import printable, shorten
+from matrix.util.text import listing, printable, shorten
 
 COLUMNS = (
     *("cell", "sweep", "task", "arm", "repeat", "status", "cause", "detail", "reason"),
@@ -164,8 +164,7 @@ def _notes(transcript: Transcript) -> Iterator[str]:
     """Yield what a reader should know before the transcript."""
     tests = transcript.attempt.grade.tests if transcript.attempt.grade else ()
     if failed := [test.name for test in tests if not test.passed]:
-        more = f", and {len(failed) - 5} more" if failed[5:] else ""
-        yield f"{len(failed)} of {len(tests)} tests failed: {', '.join(failed[:5])}{more}."
+        yield f"{len(failed)} of {len(tests)} tests failed: {listing(failed)}."
     yield from (f"Note: {finding}." for finding in transcript.findings)
     if transcript.original_status:
         yield f"Graded again by a later oracle. It was {transcript.original_status}."

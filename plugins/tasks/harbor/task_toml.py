@@ -1,7 +1,6 @@
 """Read a Harbor task's `task.toml` and `instruction.md`, and refuse what matrix cannot run."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -10,7 +9,7 @@ from msgspec import Meta, Struct
 
 from matrix import BadInput, Limits
 from matrix.util.network.settings import Network, check_hosts
-from matrix.util.text import printable, read_text
+from matrix.util.text import parse_toml, printable, read_text
 
 CANARY = re.compile(r"\s*(<!--.*canary.*-->|#.*canary.*)\s*", re.IGNORECASE)
 HOST_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
@@ -120,7 +119,7 @@ class TaskToml(Struct, frozen=True, omit_defaults=True):
 def read_task_toml(folder: Path) -> TaskToml:
     """Read a task's `task.toml`. Raises BadInput if it is missing or broken."""
     try:
-        written = tomllib.loads((folder / "task.toml").read_text(encoding="utf-8"))
+        written = parse_toml(read_text(folder / "task.toml"))
         return msgspec.convert(written, TaskToml, strict=False)
     except FileNotFoundError:
         raise BadInput("it has no task.toml") from None
