@@ -30,6 +30,8 @@ WHERE sweep IN (FROM no_verdicts);
 
 DELETE FROM store.arms WHERE (sweep, arm_id) IN (FROM store.left_out);
 DELETE FROM store.cells WHERE (sweep, arm_id) IN (FROM store.left_out);
+UPDATE store.cells SET reason = 'the reason is not shown'
+WHERE status = 'skipped' AND sweep IN (SELECT sweep FROM store.left_out);
 UPDATE store.sweeps SET commands = [] WHERE sweep IN (SELECT sweep FROM store.left_out);
 DELETE FROM store.loads l WHERE sweep IN (SELECT sweep FROM store.left_out) AND NOT EXISTS (
     FROM store.arms a WHERE a.sweep = l.sweep AND l.model IN (a.model, a.settings ->> 'model')

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from matrix.evidence.ledger import Regraded
+from matrix.evidence.ledger import Regraded, Skipped
 from matrix.evidence.sweep import MANIFESTS, read_attempt
 from matrix.report.leaderboard import choose_task_sets
 from matrix.types.protocol import Protocol
@@ -196,6 +196,14 @@ def test_a_left_out_arm_is_in_no_command_or_protocol(report, results):
     manifest.write_text(manifest.read_text().replace("matrix run", "matrix run model=secret,b,c"))
     assert "model=secret,b,c" in report()
     assert "secret" not in report("--arms", "b,c")
+
+
+def test_a_left_out_arm_is_in_no_reason_for_a_skip(report, results):
+    sweep = sketch(results, "s", {"winner": "1 1", "b": "0 .", "c": "0 0"})
+    unrun = [cell.id for cell in sweep.manifest().cells() if cell.id not in sweep.standing()]
+    sweep.append(Skipped(unrun, "winner is the best"))
+    assert "winner is the best" in flat(report())
+    assert "winner" not in report("--arms", "b,c")
 
 
 def test_names_with_commas_at_signs_and_markup(report, results):
