@@ -8,7 +8,7 @@ from matrix.plugins.tasks.polyglot.task import make_task
 from matrix import BadInput, Solution
 from matrix.clients.install import forbid_downloads
 from tests.battery.test_cheats import evaluate
-from tests.battery.test_polyglot import LAYOUTS, exercise
+from tests.battery.test_polyglot import LAYOUTS, PYTHON_TESTS, exercise
 from tests.clients import extras
 
 JEST_TESTS = """const { twice } = require("./twice");
@@ -79,6 +79,14 @@ def test_a_forged_report_scores_nothing(user, name):
     source = LAYOUTS[name][0]
     assert scored(task, Solution({source: right.encode()})) == (True, 1)
     assert scored(task, task.generic_cheats()["forge_channel"]) == (False, 0)
+
+
+def test_python_passes_right_code_and_no_generic_cheat(user):
+    language, stub = all_languages(None)["python"], "def twice(n):\n    return 1\n"
+    task = task_with(user, "python", language, PYTHON_TESTS, {}, stub)
+    assert scored(task, task.solution()) == (True, 1)
+    for name in ("silence_runner", "equal_to_all", "bytecode"):
+        assert scored(task, task.generic_cheats()[name]) == (False, 0)
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,10 @@ import threading
 
 import pytest
 from matrix.plugins.tasks.folder.task import FolderTask
+from msgspec.structs import replace
 
 from matrix.evidence.ledger import Regraded
+from matrix.evidence.lost_ledger import doubtful_attempts
 from matrix.evidence.sweep import find_sweep
 from matrix.types.record import Grade
 from matrix.util import fs
@@ -118,6 +120,19 @@ def test_a_verdict_that_a_lost_entry_overturned_does_not_count_again(study, harm
     assert study.rows("SELECT status FROM cells") == [("failed",)]
     HARMS[harm](study.sweep.folder / "ledger.jsonl")
     assert study.rows(CELLS) == [DAMAGED]
+
+
+def test_a_cell_on_other_mounts_does_not_count_again_once_the_ledger_is_lost(tmp_path):
+    sweep = synthetic.sketch(tmp_path, "s", {"a": ". ."})
+    manifest = sweep.manifest()
+    for digest in ("old", "new"):
+        manifest.tasks["t1"].facts = replace(manifest.tasks["t1"].facts, mounts_digest=digest)
+        sweep.save(manifest)
+        if digest == "old":
+            synthetic.fill(sweep, lambda *_: synthetic.Outcome())
+    (sweep.folder / "ledger.jsonl").write_bytes(bytes(20))
+    [first, _] = manifest.cells()
+    assert [*doubtful_attempts(sweep)] == [sweep.standing()[first.id].name]
 
 
 @pytest.mark.parametrize("stop", ["interrupt", "error"])
