@@ -17,6 +17,7 @@ from matrix.plan.layers import declare
 from matrix.plan.settings import resolve
 from matrix.types.plugin import Choice
 from matrix.types.task import Task
+from matrix.util import credentials
 from matrix.util.cache import per_run
 from matrix.util.errors import BadInput, unknown
 
@@ -76,6 +77,8 @@ def by_name(selected: Iterable[SelectedTask]) -> dict[str, SelectedTask]:
 
 def reload(name: str, planned: PlannedTask) -> Task:
     """Load a task of a stored sweep as it is today."""
+    if missing := credentials.missing({"task": planned.source}):
+        raise BadInput(f"{missing[0]}. A secret is never stored, so set it to the earlier value")
     tasks = {task.name: task for task in _load(msgspec.json.encode(planned.source))}
     if name not in tasks:
         raise BadInput(f"the task {name} is no longer where the sweep found it")

@@ -129,7 +129,7 @@ class Cluster:
     async def _open_transport(self, manifest: Manifest) -> None:
         folder = _jobs_folder(self._sweep) / f"{QUEUE_PREFIX}{manifest.uid}-{token_hex(4)}"
         if launcher.engine(self._config) == "submitit":  # its jobs inherit the environment
-            self._stack.enter_context(credentials.exported(manifest.arms))
+            self._stack.enter_context(credentials.exported([manifest.arms, manifest.tasks]))
         try:
             opening = launch.enter_in_thread(launch.open_transport(self._config, manifest, folder))
             self._transport = await self._stack.enter_async_context(opening)

@@ -161,4 +161,4 @@ def _server_secrets(manifest: Manifest) -> dict[str, str]:
         backend = registry.backends.build(server)
         names.add(getattr(backend, "api_key_env", None))
     keys = {name: os.environ[name] for name in names if name and name in os.environ}
-    return keys | credentials.variables(manifest.arms)
+    return keys | credentials.variables([manifest.arms, manifest.tasks])
