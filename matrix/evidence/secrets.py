@@ -32,7 +32,11 @@ def clean_manifest(manifest: Manifest) -> Manifest:
     arms = list(map(_clean_arm, manifest.arms))
     commands = list(map(credentials.scrub_command, manifest.commands))
     launcher = {key: credentials.hide_all(value, key) for key, value in manifest.launcher.items()}
-    return replace(manifest, arms=arms, commands=commands, launcher=launcher)
+    tasks = {
+        name: replace(task, source=credentials.hide_all(task.source, "task"))
+        for name, task in manifest.tasks.items()
+    }
+    return replace(manifest, arms=arms, commands=commands, launcher=launcher, tasks=tasks)
 
 
 def clean_setup(setup: ClientSetup | None, client: Choice) -> ClientSetup | None:

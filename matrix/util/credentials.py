@@ -47,6 +47,7 @@ NOT_LITERAL = re.compile(r"(<secret:[\w:]+>|\$\{(?:[^{}]|\{[^{}]*\})*\})")  # or
 FROM_ENVIRONMENT = re.compile(r"oc\.env:\s*['\"]?(\w+)")
 PLUGIN_OPTION = re.compile(
     r"(?:roles\.\w+\.)?(?:backend|client|customer|sandbox|decoding\.extra)\.(?!name$|url$)"
+    r"|task\.(?!(?:name|url|path|ids)\b)"
 )
 SERVER_URL = re.compile(r"(?:^|\.)(?:backend|client|customer|sandbox|task)\.url$")
 OWN_VARIABLES = ("MATRIX_SECRET_", "MATRIX_LOGIN_")

@@ -43,6 +43,21 @@ async def blame(trial, run):
 
 verdict.blame = blame
 """
+PRIVATE_TASKS = """
+from matrix import hookimpl
+from matrix.plugins.tasks.battery import Battery
+
+class Private(Battery):
+    name = "private"
+    login: str = ""
+
+    def tasks(self):
+        return super().tasks() if self.login[::-1] == "2x7Q-k3f9-ymmud" else []
+
+@hookimpl
+def register_tasks():
+    return [Private]
+"""
 RUN = ("run", "backend=sim", "model=greeter", "client=command", "client.argv=[python3,./agent.py]")
 
 
@@ -129,6 +144,16 @@ def test_a_secret_in_a_requests_further_fields_is_sent_and_not_planned(monkeypat
     [arm] = asyncio.run(make_plan(overrides)).arms
     assert SECRET not in repr(arm)
     assert with_extra({}, arm.settings.decoding.extra) == {field: SECRET, "presence_penalty": 1.5}
+
+
+def test_a_task_source_gets_its_secret_and_asks_for_it_again(user):
+    user.write("plugins/private.py", PRIVATE_TASKS)
+    tiny.task(user)
+    source = ("task=private", "task.ids=touch", "task.login=${oc.env:GIVEN}")
+    user("run", "backend=sim", "model=solver", "client=loop", *source, env={"GIVEN": SECRET})
+    assert_absent(*contents(user.folder / "results"))
+    assert "task.login needs the variable GIVEN" in user("resume", expect=2).stderr
+    user("resume", env={"GIVEN": SECRET})
 
 
 def test_a_models_name_or_a_switch_from_a_variable_is_no_secret(monkeypatch):
