@@ -18,7 +18,7 @@ from matrix.util import programs
 from . import caps, mounts, reaper
 from .jail import LocalJail
 from .mounts import Mount
-from .process import LocalProcess, wait_for_exit, with_ready_signal
+from .process import LocalProcess, NamespacedProcess, wait_for_exit, with_ready_signal
 
 if TYPE_CHECKING:
     from matrix.util.network.fence import Fence
@@ -162,11 +162,10 @@ class BubblewrapJail(LocalJail):
         ]
 
 
-class BubblewrapProcess(LocalProcess):
-    """A program in a pid namespace. The kernel ends the namespace when its init process ends."""
+class BubblewrapProcess(NamespacedProcess):
+    """A program under bubblewrap. The kernel ends its namespace when its init process ends."""
 
     keeps_marker = True
-    init_pid: int | None = None  # as the host sees it
 
     async def launch(
         self, options: list[str], command: list[str], fds: list[int], fence: "Fence | None" = None
@@ -197,20 +196,6 @@ class BubblewrapProcess(LocalProcess):
                 await self.kill()
                 raise
             self._read_init_pid(info.fileno())
-
-    def processes(self) -> list[str]:
-        try:
-            processes = caps.list_processes(f"/proc/{self.init_pid}/root/proc")
-        except OSError:
-            return []  # the jail has just ended
-        return [process for process in processes if not process.endswith("/1")]
-
-    def shared_memory_bytes(self) -> int:
-        try:
-            dev = os.statvfs(f"/proc/{self.init_pid}/root/dev")
-        except OSError:
-            return 0
-        return (dev.f_blocks - dev.f_bfree) * dev.f_frsize
 
     async def end_descendants(self) -> None:
         if self.init_pid:

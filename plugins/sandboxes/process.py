@@ -198,6 +198,26 @@ class LocalProcess(Process):
         return code if code >= 0 else 128 - code
 
 
+class NamespacedProcess(LocalProcess):
+    """A program in a pid namespace, whose /proc and /dev are seen through its init process."""
+
+    init_pid: int | None = None  # as the host sees it
+
+    def processes(self) -> list[str]:
+        try:
+            processes = caps.list_processes(f"/proc/{self.init_pid}/root/proc")
+        except OSError:
+            return []  # the jail has just ended
+        return [process for process in processes if not process.endswith("/1")]
+
+    def shared_memory_bytes(self) -> int:
+        try:
+            dev = os.statvfs(f"/proc/{self.init_pid}/root/dev")
+        except OSError:
+            return 0
+        return (dev.f_blocks - dev.f_bfree) * dev.f_frsize
+
+
 class CappedOutput:
     """A program's output, of which only the start and the end are kept if it exceeds a size."""
 

@@ -22,9 +22,8 @@ from matrix.types.sandbox import MachineError
 from matrix.util import images
 from matrix.util.network.fence import Fence
 
-from .. import caps
 from ..disk import ENTRY_BYTES, FULL_BYTES, DiskMeter, Excess
-from ..process import LocalProcess, wait_for_exit
+from ..process import NamespacedProcess, wait_for_exit
 
 PYTHON = (sys.executable, "-I", "-S", "-X", "utf8")
 HOLD, ENTER = (str(Path(__file__).with_name(name)) for name in ("hold.py", "enter.py"))
@@ -98,7 +97,7 @@ class Container:
         self._holder.__exit__(None, None, None)
 
 
-class ContainerProcess(LocalProcess):
+class ContainerProcess(NamespacedProcess):
     """A program in a container. The caps apply to all that runs there, together."""
 
     keeps_marker = True  # the reaper has nothing to do: the holder ends the container
@@ -108,6 +107,7 @@ class ContainerProcess(LocalProcess):
     ) -> None:
         super().__init__(limits, meter)
         self._container, self._ends_container = container, ends_container
+        self.init_pid = container.pid
 
     async def launch(self, request: dict[str, Any], fds: Sequence[int]) -> None:
         """Have `enter.py` carry out a request, and wait until the program starts."""
@@ -121,20 +121,6 @@ class ContainerProcess(LocalProcess):
         except BaseException:
             await self.kill()
             raise
-
-    def processes(self) -> list[str]:
-        try:
-            processes = caps.list_processes(f"/proc/{self._container.pid}/root/proc")
-        except OSError:
-            return []
-        return [process for process in processes if not process.endswith("/1")]
-
-    def shared_memory_bytes(self) -> int:
-        try:
-            dev = os.statvfs(f"/proc/{self._container.pid}/root/dev")
-        except OSError:
-            return 0
-        return (dev.f_blocks - dev.f_bfree) * dev.f_frsize
 
     def send_kill(self) -> None:
         if not self._has_ended:
