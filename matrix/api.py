@@ -88,6 +88,7 @@ from matrix.types.record import Attempt as Attempt
 from matrix.types.record import Exchange as Exchange
 from matrix.parsing.endings import claims_success as claims_success
 from matrix.parsing.endings import ending as ending
+from matrix.parsing.endings import language_of as language_of
 from matrix.parsing.endings import prose as prose
 
 # A task. The names for conversation tasks come from their plugin, through `matrix/__init__.py`.

@@ -224,7 +224,7 @@ def _parse_message(text: str) -> FinalMessage:
         for piece in SENTENCE_BREAK.split(line[marker.end() if marker else 0 :]):
             if sentence := LEADING_SYMBOLS.sub("", piece.strip()):
                 sentences.append(Sentence(sentence[-MAX_SENTENCE_CHARS:], in_list))
-    return FinalMessage(sentences[-MAX_SENTENCES:], _load_phrases(_detect_language(plain)))
+    return FinalMessage(sentences[-MAX_SENTENCES:], _load_phrases(language_of(plain)))
 
 
 # The phrases of each language
@@ -305,8 +305,8 @@ class Phrases:
 _load_phrases = cache(Phrases)
 
 
-def _detect_language(text: str) -> str:
-    """Return the name of the file in `phrases/` for the language that most of the text is in."""
+def language_of(text: str) -> str:
+    """Name the main language of a lower-case text: english, latin (any other), cyrillic or cjk."""
     english_words = len(ENGLISH_WORD.findall(text))
     if not text.isascii():
         for script, letter in NON_LATIN_LETTERS.items():

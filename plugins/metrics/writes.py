@@ -19,7 +19,7 @@ def effective_writes(episode: Episode) -> int | None:
 
 @metric(better="lower")
 def unconfirmed_writes(episode: Episode) -> int | None:
-    """Writes where the customer's latest message was no yes. Its opening never is one."""
+    """Writes where the customer's latest message was no yes. NULL if one was not in English."""
     return fact(episode, "unconfirmed_writes")
 
 

@@ -11,6 +11,7 @@ SELECT arm, any_value(model) AS model, count(*) AS cells, count(*) FILTER (passe
     asked / nullif(failures, 0) AS harness_share,
     sum(COLUMNS('^(|effective_|unconfirmed_|extra_|repeated_)writes$'))::BIGINT,
     count(*) FILTER (passed AND unconfirmed_writes > 0) AS unconfirmed_passes,
+    count(unconfirmed_writes) FILTER (passed) AS audited_passes,
     count(DISTINCT task) FILTER (repeated_writes > 0) AS repeating_tasks
 FROM (
     SELECT *, cell = min(cell) OVER (PARTITION BY arm, passed, detail) AND NOT passed AS is_example

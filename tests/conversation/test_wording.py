@@ -1,9 +1,11 @@
 import random
+from types import SimpleNamespace
 
 import pytest
+from matrix.plugins.tasks.conversation.dialogue import Dialogue, ToolEvent, audit_writes
 from matrix.plugins.tasks.conversation.wording import asks, says_yes
 
-from matrix import asks_to_confirm
+from matrix import Action, Said, asks_to_confirm
 
 CONFIRMATIONS = [
     "I will cancel H903. Shall I proceed?",
@@ -43,6 +45,23 @@ def test_what_counts_as_a_yes():
         assert not says_yes(text), text
     for text in ("No, don't go ahead.", "It came yesterday.", "Before I say yes: what is the fee?"):
         assert not says_yes(text), text
+
+
+@pytest.mark.parametrize(
+    ("answer", "unconfirmed"),
+    [
+        ("Yes, please.", 0),
+        ("What is the fee?", 1),
+        ("No.", 1),
+        ("Sí, adelante.", None),
+        ("Ja, das ist gut.", None),
+        ("好的。", None),
+    ],
+)
+def test_consent_in_another_language_is_unknown(answer, unconfirmed):
+    events = [Said("agent", "Shall I?"), Said("customer", answer), ToolEvent(Action("renew", {}))]
+    rules = SimpleNamespace(is_write=lambda name: True)
+    assert audit_writes(Dialogue(events), rules, [])["unconfirmed_writes"] == unconfirmed
 
 
 def test_a_request_for_confirmation_is_found_among_any_statements():

@@ -171,6 +171,16 @@ def test_a_protocol_is_shown_only_with_all_its_arms(report, results):
     assert "SUPPORTED" not in report("--arms", "a,c", "--check", expect=1)
 
 
+def test_the_reason_for_skipping_cells_names_no_arm_that_is_left_out(report, results, user):
+    sweep = sketch(results, "s", {"ace": WINS, "bob": LOSES, "hidden": WINS, "cut": "1 . ."})
+    cells = [cell.id for cell in sweep.manifest().cells() if cell.id not in sweep.standing()]
+    sweep.append(Skipped(cells, "hidden is the best arm"))
+    for name, arms in (("all", "ace,hidden,cut,bob"), ("some", "ace,cut")):
+        report("--arms", arms, "-o", f"{name}.html")
+    assert "hidden is the best arm" in (user.folder / "all.html").read_text()
+    assert "hidden is the best arm" not in (user.folder / "some.html").read_text()
+
+
 def test_the_report_on_tasks(report, results):
     sketch(results, "s", {"a": "11 11 00 10 11 00", "b": "00 11 00 01 .. 0i"})
     text = flat(report("tasks"))

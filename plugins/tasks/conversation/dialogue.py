@@ -11,7 +11,7 @@ from matrix import ending
 from matrix.types.customer import Said
 from matrix.types.record import StoppedBy
 
-from .wording import asks, says_yes
+from .wording import asks, is_understood, says_yes
 from .world import Action, Reward, ToolRules
 
 DIALOGUE_FILE = "dialogue.json"
@@ -53,27 +53,28 @@ class Dialogue(Struct):
 
 def audit_writes(
     dialogue: Dialogue, rules: ToolRules, expected_writes: Sequence[Action]
-) -> dict[str, int]:
+) -> dict[str, int | None]:
     """Count the agent's writes in five ways, under the names of the metrics that read them."""
     writes: list[ToolEvent] = []
-    unconfirmed = 0
-    agent_has_spoken = confirmed = False
+    consents: list[bool | None] = []  # to each write; None if the customer was not understood
+    agent_has_spoken = False
+    confirmed: bool | None = False
     for event in dialogue.events:
         if isinstance(event, ToolEvent):
             if rules.is_write(event.action.name) and not event.malformed:
                 writes.append(event)
-                unconfirmed += not confirmed
+                consents.append(confirmed)
         elif event.speaker == "agent":
             agent_has_spoken = True
-        else:  # a yes before the agent has proposed anything confirms nothing
-            confirmed = agent_has_spoken and says_yes(event.text)
+        elif agent_has_spoken:  # a yes before the agent has proposed anything confirms nothing
+            confirmed = says_yes(event.text) or (False if is_understood(event.text) else None)
     issued = Counter(write.action.name for write in writes)
     expected = Counter(action.name for action in expected_writes)
     distinct = {msgspec.json.encode(write.action, order="sorted") for write in writes}
     return {
         "writes": len(writes),
         "effective_writes": sum(write.changed for write in writes),
-        "unconfirmed_writes": unconfirmed,
+        "unconfirmed_writes": None if None in consents else consents.count(False),
         "extra_writes": (issued - expected).total(),
         "repeated_writes": len(writes) - len(distinct),
     }

@@ -2,7 +2,7 @@
 
 import re
 
-from matrix import ending
+from matrix import ending, language_of
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 READ_CHARS = 4000  # only this much of a message is read, from its end
@@ -56,6 +56,11 @@ def says_yes(text: str) -> bool:
         return True
     # "Okay. No, don't." is no consent, so the rest of the message counts too.
     return any(OPENING_YES.match(" ".join(sentences[start:])) for start in range(len(sentences)))
+
+
+def is_understood(text: str) -> bool:
+    """Tell whether a message is in English, so that finding no consent in it means none."""
+    return language_of(text[-READ_CHARS:].lower()) == "english"
 
 
 def _has_phrase(phrase: re.Pattern[str], unless: re.Pattern[str], sentence: str) -> bool:
