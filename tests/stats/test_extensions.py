@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from matrix import database
-from matrix.report.gate import check_protocol
+from matrix.report.gate import _check_protocol
 from matrix.runner import reconcile
 from matrix.types.protocol import Protocol
 from tests.synthetic import MARKS, arm, fill, plan
@@ -39,7 +39,7 @@ def test_more_repeats_cannot_rescue_a_verdict(tmp_path, sql):
     assert values(sql(VERDICTS)) == [(0, "a", "NULL", 0), (1, "a", "SUPPORTED", 0)]
     assert values(sql("SELECT changes FROM protocols")) == [([],), (["repeats added: 16 cells"],)]
     with database.connect(tmp_path) as db:
-        assert list(check_protocol(db, "s")) == ["a against b is NULL"]
+        assert list(_check_protocol(db, "s")) == ["a against b is NULL"]
 
 
 def test_more_arms_add_no_comparison_to_the_original(tmp_path, sql):
