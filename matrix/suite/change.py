@@ -16,6 +16,7 @@ TEST_PATH = re.compile(
 NOT_CODE = re.compile(
     r"(^|/)\.|^(docs?|examples?|changelog[^/]*|news)/|\.(md|mdx|rst|txt|adoc|lock|toml|cfg|ini)$"
     r"|(^|/)(package(-lock)?\.json|pnpm-[\w]+\.yaml|go\.(mod|sum)|setup\.py|pom\.xml|Makefile)$"
+    r"|^([^/]*\.ya?ml|tsconfig[^/]*\.json|MANIFEST\.in)$"
     r"|(^|/)(AUTHORS|CHANGES|CHANGELOG|CONTRIBUTORS|LICEN[CS]E|NEWS|README)$"
 )
 MAX_SOURCE_BYTES = 2**20

@@ -6,8 +6,9 @@ import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ TEST_LIST = "oracle/tests.json"
 # On each side of the fix, before the check adds its own. Each run has another workspace path, so a
 # test with that path in its name is left out as flaky.
 RUNS = 2
+DATE = re.compile(r"\d+([-/.]|, )\d+\1\d+")
 ERROR_MESSAGE = re.compile(r"\b\w*Error: .+")
 MAX_CAUSE_LENGTH = 80
 
@@ -106,6 +108,7 @@ class Proof:
         if untouched.grade.detail:  # such as a timeout, which leaves no list of tests
             raise Unusable(f"has tests that do not finish before it\n{_log_tail(untouched)}")
         self._seen = self._seen or {(test.suite, test.name): None for test in solved.grade.tests}
+        self._flaky |= named_by_date(self._folder, self._seen)
         self._seen_before |= {(test.suite, test.name) for test in untouched.grade.tests}
         for runs, probe in ((self._before, untouched), (self._after, solved)):
             runs.append(_passes(probe))
@@ -189,6 +192,17 @@ def edited_tests(folder: Path, tests: set[TestId]) -> set[TestId]:
             if new[start:end].rpartition("\n")[0].rstrip() not in old:
                 edited.update(starts[start])
     return edited
+
+
+def named_by_date(folder: Path, tests: Iterable[TestId]) -> set[TestId]:
+    """Return the tests that will have another name tomorrow.
+
+    Their names hold a date of this year that no test file spells out.
+    """
+    year, hidden = str(datetime.now(UTC).year), folder / "oracle/files"
+    dates = {test: date[0] for test in tests for date in DATE.finditer(test[1]) if year in date[0]}
+    texts = [read_source(hidden / file) for file in files_in(hidden)] if dates else []
+    return {test for test, date in dates.items() if not any(date in text for text in texts)}
 
 
 def _passes(probe: Probe) -> set[TestId]:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from matrix.plugins.tasks.folder.task_yaml import read_task_yaml
 
 from matrix.suite import ecosystems, task_folder
 from matrix.suite.ecosystems.python_requirements import Requirements
-from matrix.suite.proof import edited_tests
+from matrix.suite.proof import edited_tests, named_by_date
 
 UV_LOCK = """
 [[package]]
@@ -260,6 +261,13 @@ def test_an_edited_test_is_told_from_its_neighbours(user):
     user.write("oracle/files/a_test.go", old.replace("check(B)", "check(B, New)"))
     tests = {(".", name) for name in ("TestA", "TestB", "TestB/sub", "TestC")}
     assert edited_tests(user.folder, tests) == {(".", "TestB"), (".", "TestB/sub")}
+
+
+def test_a_test_that_is_named_by_todays_date_is_found(user):
+    year = datetime.now(UTC).year
+    user.write("oracle/files/test_a.py", f"cases = ['{year}-01-02', today()]")
+    names = [f"test[{year}-01-02]", "test[2001-03-04]", f"test[{year}]", f"test[3/4/{year}]"]
+    assert named_by_date(user.folder, [("a", name) for name in names]) == {("a", names[-1])}
 
 
 def test_an_image_replaces_the_install(user, repo):

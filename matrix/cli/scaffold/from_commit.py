@@ -154,6 +154,8 @@ def _describe_commits(suite: Suite, *, verbose: bool) -> str:
     needs_log = suite.gave_up or not suite.task_count
     for outcome in failures if verbose else failures[-1:] * needs_log:
         print(f"\n{outcome.commit[:7]} {outcome.reason}:\n{outcome.details}", file=text)
+    if failures and not verbose:
+        print("With --verbose, the same command shows the logs of those left out.", file=text)
     if suite.gave_up:
         print(
             f"\nStopped, since the tests of {history.MAX_FAILURES_IN_A_ROW} commits in a row "
