@@ -1,6 +1,7 @@
 """Divide a commit into its tests and its fix, and refuse one that cannot become a task."""
 
 import re
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
@@ -52,6 +53,15 @@ class Change:
     def added_tests(self) -> dict[str, str]:
         """Return the lines that the commit adds to each test file."""
         return self._added(self.changed_tests)
+
+    @property
+    def rewrites_tests(self) -> bool:
+        """Tell whether the commit changes or removes any line of a test file."""
+        return any(
+            Counter(read_source(self.before / name).splitlines())
+            - Counter(read_source(self.after / name).splitlines())
+            for name in self.changed_tests
+        )
 
     def _added(self, names: list[str]) -> dict[str, str]:
         return {name: "\n".join(self.commit.added_lines(name)) for name in names}

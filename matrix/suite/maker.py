@@ -3,7 +3,7 @@
 import logging
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -127,8 +127,9 @@ class Maker:
         description, names = prompt.from_message(change.commit.message), interface.find(change)
         prompt_file, author = draft / "prompt.md", None
 
-        def render() -> str:
-            return prompt.render(prompt.without_fix(description, change), names, runner.command)
+        def render(outdated: Sequence[str] = ()) -> str:
+            text = prompt.without_fix(description, change)
+            return prompt.render(text, names, runner.command, outdated)
 
         if not prompt_file.exists():
             prompt_file.write_text(render(), "utf-8")
@@ -137,16 +138,20 @@ class Maker:
         written = prompt.description_in(read_text(prompt_file))
         if written != prompt.description_in(render()):
             description = written
-        elif self.drafter:
-            try:
-                description = await self.drafter.draft(description, change, tests.deciding)
-            except NoDraft as why:
-                log.warning("%s keeps its message, as the model failed: %s", target.name, why)
-            else:
-                author = self.drafter.name
-                prompt_file.write_text(render(), "utf-8")
-                with (draft / "task.yaml").open("a", encoding="utf-8") as task_yaml:
-                    task_yaml.write(MODEL_WRITTEN.format(ascii(author)))
+        else:
+            is_unedited = read_text(prompt_file) == render()
+            if self.drafter:
+                try:
+                    description = await self.drafter.draft(description, change, tests.deciding)
+                except NoDraft as why:
+                    log.warning("%s keeps its message, as the model failed: %s", target.name, why)
+                else:
+                    author = self.drafter.name
+                    with (draft / "task.yaml").open("a", encoding="utf-8") as task_yaml:
+                        task_yaml.write(MODEL_WRITTEN.format(ascii(author)))
+            if author or is_unedited:
+                outdated = await proof.find_outdated() if change.rewrites_tests else []
+                prompt_file.write_text(render(outdated), "utf-8")
         tests, cheats = await proof.check(tests, allow_cheats=named)
         doubts = prompt.doubts(description, change, names, tests.deciding)
         made = MadeTask(target, tests, doubts, cheats, author)

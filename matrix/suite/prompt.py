@@ -28,7 +28,8 @@ CHORE = re.compile(
 )
 ADDED_BY_RENDER = re.compile(
     rf"\A{re.escape(OPENING)}"
-    r"|^(The tests (use|rely on) these|You can run the project's).*(\n- .*)*",
+    r"|^(The tests (use|rely on) these|These tests expect the old|You can run the project's)"
+    r".*(\n- .*)*",
     re.MULTILINE,
 )
 CODE_SPAN = re.compile(r"`([^`\n]+)`|\b(\w+(?:\.\w+)+|\w+(?=\()|[a-z]+(?:_[a-z\d]+)+)")
@@ -50,6 +51,7 @@ EMPTY_WORDS = frozenset(
 MIN_DESCRIBING_WORDS = 3
 MIN_LINE_LENGTH = 12  # without spaces; a shorter line of code may be in a message by chance
 STEM_LENGTH = 4
+MAX_OUTDATED_SHOWN = 10
 
 
 def from_message(message: str) -> str:
@@ -66,8 +68,10 @@ def without_fix(description: str, change: Change) -> str:
     return description
 
 
-def render(description: str, interface: Interface, test_command: str | None) -> str:
-    """Return the text of `prompt.md`."""
+def render(
+    description: str, interface: Interface, test_command: str | None, outdated: Sequence[str] = ()
+) -> str:
+    """Return the text of `prompt.md`. `outdated` names the old tests that the fix makes fail."""
     parts = [OPENING, description]
     for file, signatures in interface.signatures.items():
         lines = "\n".join(f"- `{signature}`" for signature in signatures)
@@ -77,6 +81,13 @@ def render(description: str, interface: Interface, test_command: str | None) -> 
     if texts := [text for text in interface.texts if text not in description]:
         lines = "\n".join(f'- "{text}"' for text in texts)
         parts.append(f"The tests rely on these exact texts:\n{lines}")
+    if outdated:
+        lines = "\n".join(f"- {test}" for test in outdated[:MAX_OUTDATED_SHOWN])
+        more = len(outdated) - MAX_OUTDATED_SHOWN
+        lines += f"\n- and {more} more" if more > 0 else ""
+        parts.append(
+            f"These tests expect the old behaviour, and the change makes them fail:\n{lines}"
+        )
     if test_command:
         parts.append(f"You can run the project's tests with `{test_command}`.")
     return "\n\n".join(parts) + "\n"

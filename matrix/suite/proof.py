@@ -6,8 +6,8 @@ import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -77,6 +77,18 @@ class Proof:
         flaky = len(self._flaky.intersection(self._seen))
         return Tests(fixed, kept, flaky, len(self._seen) - len(passing) - flaky)
 
+    async def find_outdated(self) -> list[str]:
+        """Name the tests of the parent commit that the fix makes fail."""
+        with self._with_old_tests() as folder:
+            async with self._ready(folder) as task:
+                solved = await task.probe_solution(self._sandbox)
+        results = solved.grade.tests if solved else ()
+        failed = [(test.suite, test.name) for test in results if not test.passed]
+        left_out = self._flaky | (self._seen.keys() - self._after[0])
+        failed = [test for test in failed if test not in left_out]
+        passed = await self._run_old_tests() if failed else set()
+        return [f"{suite}: {name}" for suite, name in failed if (suite, name) in passed]
+
     async def check(self, tests: Tests, *, allow_cheats: bool) -> tuple[Tests, list[str]]:
         """Run every probe of `matrix check`, and raise Unusable after a surprise.
 
@@ -125,33 +137,34 @@ class Proof:
     async def _run_old_tests(self) -> set[TestId]:
         """Return the tests that pass in the parent commit, as they were written then."""
         if self._old_passes is None:
-            with fs.temporary_folder(self._folder.parent) as scratch:
-                folder = scratch / self._folder.name
-                shutil.copytree(self._folder, folder, symlinks=True)
-                for name in ("solution", "oracle/files"):
-                    fs.remove_tree(folder / name)
-                old_tests = filter(TEST_PATH.search, files_in(folder / "workspace"))
-                copy_files(old_tests, folder / "workspace", folder / "oracle/files")
+            with self._with_old_tests() as folder:
+                fs.remove_tree(folder / "solution")
                 self._old_passes = _passes((await self._probe(folder))[0])
         return self._old_passes
+
+    @contextmanager
+    def _with_old_tests(self) -> Iterator[Path]:
+        """Yield a copy of the task whose oracle runs all the tests of the parent commit."""
+        with fs.temporary_folder(self._folder.parent) as scratch:
+            folder = scratch / self._folder.name
+            shutil.copytree(self._folder, folder, symlinks=True)
+            for name in (TEST_LIST, "oracle/files"):
+                fs.remove_tree(folder / name)
+            old_tests = filter(TEST_PATH.search, files_in(folder / "workspace"))
+            copy_files(old_tests, folder / "workspace", folder / "oracle/files")
+            yield folder
 
     async def _probe(self, folder: Path) -> list[Probe]:
         """Run a task's oracle untouched, and then on its solution if it has one."""
         async with self._ready(folder) as task:
-            try:
-                return await task.probe(self._sandbox, thorough=False)
-            except JailError as error:
-                raise CannotRun(f"cannot be run: {error}") from None
+            return await task.probe(self._sandbox, thorough=False)
 
     async def _surprises(self) -> list[Probe]:
         """Return the probes that go wrong. A leak is the quickest to find, and needs no others."""
         async with self._ready(self._folder) as task:
-            try:
-                if (leak := await task.probe_leak(self._sandbox)) and leak.surprise:
-                    return [leak]
-                probes = await task.probe(self._sandbox, thorough=True)
-            except (BadInput, JailError) as error:
-                raise CannotRun(f"cannot be checked\n{_quote(str(error))}") from None
+            if (leak := await task.probe_leak(self._sandbox)) and leak.surprise:
+                return [leak]
+            probes = await task.probe(self._sandbox, thorough=True)
         # A deciding test that passes now without the fix is flaky, and doing nothing would score.
         return [
             probe
@@ -171,7 +184,10 @@ class Proof:
             except (BadInput, JailError) as error:
                 details = str(error).replace(f"{folder.resolve()}/", "")
                 raise CannotRun(f"cannot be set up\n{_quote(details)}") from None
-            yield task
+            try:
+                yield task
+            except (BadInput, JailError) as error:
+                raise CannotRun(f"cannot be run\n{_quote(str(error))}") from None
 
 
 def edited_tests(folder: Path, tests: set[TestId]) -> set[TestId]:

@@ -88,6 +88,16 @@ def test_a_history_becomes_a_suite(user, repo, new):
     assert "2 cells" in user(*run, "model=solver", "--plan").stdout
 
 
+def test_a_prompt_names_the_old_tests_that_the_fix_makes_fail(user, repo, new):
+    cases = {"tests/cases/broken": "false", "tests/cases/exists": "[ -e name ]"}
+    repo.commit(cases)
+    cases = {"tests/cases/broken": None, "tests/cases/exists": "[ -s name ]"}
+    commit = repo.commit(cases | {"name": "b", "tests/cases/name": holds("name", "b")})
+    new("--limit", "1")
+    text = (user.folder / f"battery/mine-{commit}/prompt.md").read_text()
+    assert text.endswith("the change makes them fail:\n- tests: name\n")
+
+
 def interrupt(start, started, number):
     """Send a signal to a run once its test has started. Return its exit status and its log."""
     # A shell starts its background jobs with SIGINT ignored.

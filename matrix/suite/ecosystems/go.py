@@ -16,11 +16,11 @@ INSTALL = """\
 export GOPATH="$DEPENDENCIES/go" GOCACHE="$DEPENDENCIES/build" GOFLAGS=-modcacherw
 mkdir "$GOPATH"
 # Compile here what every run of the tests would otherwise compile again.
-go build std
 if [ -e go.mod ]; then
     go mod download
     xargs -r -n 1 go build < imports.txt || true  # some are for other systems
 fi
+go build std
 rm -f "$GOCACHE/trim.txt"
 """
 SETUP = """\
