@@ -21,9 +21,10 @@ REFERENCE = re.compile(
 )
 # An item of a squashed commit that tells of the work on it, and not of the change.
 CHORE = re.compile(
-    r"^[*-] (\[pre-commit\.ci\].*|(add|fix|update|address|run)\w* (\w+ )?"
+    r"^[*-] ((\[pre-commit\.ci\]|(chore|ci|docs|style|tests?)(\(.*\))?:).*"
+    r"|(add|fix|update|address|run)\w*:? (\w+ )?"
     r"(change ?log|authors|contributors|readme|docs|tests?|typos?|lint(ing)?|prettier"
-    r"|review( comments)?|feedback)(\.md|\.rst)?\.?)$\n?",
+    r"|review|comments?|feedback)(\.md|\.rst)?\.?)$\n?",
     re.IGNORECASE | re.MULTILINE,
 )
 ADDED_BY_RENDER = re.compile(

@@ -94,7 +94,7 @@ def test_references_leave_the_message():
 
 
 def test_the_chores_of_a_squashed_commit_leave_the_message():
-    items = ["Round", "* Round halves up", "* Update changelog", "* add tests", "---------"]
+    items = ["Round", "* Round halves up", "* Update changelog", "* test: a case", "---------"]
     assert prompt.from_message("\r\n\r\n".join(items)) == "Round\n\n* Round halves up"
 
 
