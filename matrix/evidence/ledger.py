@@ -161,7 +161,8 @@ def can_regrade(attempt: Attempt) -> bool:
     It may overrule the earlier oracle, but cannot make up for any other fault. An attempt without
     a grade is left alone: its oracle never answered, so the agent's work may not be stored.
     """
-    if attempt.cause != "oracle_error" or not (attempt.grade and attempt.talk):
+    is_oracles_error = attempt.cause in ("oracle_error", "unexplained_error")
+    if not (is_oracles_error and attempt.grade and attempt.talk):
         return attempt.status in SCORED
     return not (attempt.model.spill and attempt.talk.stopped_by == "wall_s")
 

@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from tests.review import conftest
+
+study = conftest.study
+
 
 def test_a_failure_is_believed_only_while_the_solution_passes(bench):
     tool = bench.user.write("tools/answer", "42\n")
@@ -48,6 +52,17 @@ def test_right_work_passes_a_flaky_oracle_and_the_task_is_flagged(bench, fails_w
     assert (grade.passed, grade.error, grade.flaky) == (True, None, True)
 
 
+def test_the_solution_itself_does_not_fail_by_chance(bench):
+    task, _ = flaky_task(bench, "test -e out.txt", "$n = 1")
+    grade = bench.attempt(task, "echo 42 > out.txt", sandbox="none")
+    assert (grade.passed, grade.flaky) == (True, True)
+
+
+def test_doing_nothing_does_not_pass_by_chance(bench):
+    task, _ = flaky_task(bench, "true", "$n != 1 -a ! -e out.txt")
+    assert not bench.attempt(task, ":", sandbox="none").passed
+
+
 def work_that_fails(bench, fails_when):
     """Return a command that writes a program which fails in some of its runs."""
     count = bench.user.write("count", "")
@@ -72,20 +87,23 @@ def test_work_that_failed_now_and_then_does_not_pass_in_a_later_cell(bench):
 
 
 def scripted(bench, command):
-    """Return the words of a run whose model runs one command."""
+    """Return the overrides of a run whose model runs one command."""
     call = {"name": "$shell", "arguments": command}
     bench.user.write("script.json", json.dumps([{"tool_calls": [call]}, "Done."]))
     model = ("backend=sim", "model=script", "backend.script=script.json")
-    return "run", *model, "client=loop", "task=small"
+    return *model, "client=loop", "task=small"
 
 
-def test_without_a_solution_such_work_is_neither_scored_nor_run_again(bench):
+def test_without_a_solution_such_work_is_unscored_until_the_oracle_is_mended(bench, study):
     bench.write(RUNS_THE_WORK | {"solution/out.txt": None})
-    run = scripted(bench, work_that_fails(bench, "$((n % 2)) = 0"))
-    assert "Flaky" in bench.user(*run, "sandbox=none", "sweep=s", expect=1).stdout
-    bench.user("resume", "s", expect=1)
-    cells = bench.user.sql("SELECT status, cause, attempts FROM cells")
-    assert cells == [{"status": "invalid", "cause": "unexplained_error", "attempts": 1}]
+    study.run(*scripted(bench, work_that_fails(bench, "$((n % 2)) = 0")), "sandbox=none")
+    study.resume()
+    cells = study.rows("SELECT status, cause, attempts FROM cells")
+    assert cells == [("invalid", "unexplained_error", 1)]
+    assert study.rows("SELECT task FROM flaky_tasks") == [("small",)]
+    bench.write({"oracle/run.sh": "grep -q count out.txt", "solution/out.txt": "count\n"})
+    study.regrade()
+    assert study.rows("SELECT status FROM cells") == [("passed",)]
 
 
 def test_a_real_failure_stands_if_the_solution_fails_by_chance(bench, caplog):
@@ -124,14 +142,13 @@ def test_a_pass_stands_if_the_oracle_tests_what_cannot_be_stored(bench, files):
     assert (grade.passed, grade.flaky) == (True, False)
 
 
-def test_such_a_pass_is_not_overturned_by_grading_it_again(bench):
+def test_such_a_pass_is_not_overturned_by_grading_it_again(bench, study):
     oracle = "test notes.txt -ef same || test -e out.txt"
     bench.write({"oracle/run.sh": oracle})
-    bench.user(*scripted(bench, "ln notes.txt same"), "repeats=2")
+    study.run(*scripted(bench, "ln notes.txt same"), "repeats=2")
     bench.write({"oracle/run.sh": f"{oracle} # mended"})
-    output = bench.user("rescore", "--oracles", expect=1)
-    assert "cannot be stored" in output.stdout + output.stderr
-    assert bench.user.sql("SELECT passed FROM cells") == [{"passed": True}] * 2
+    assert "cannot be stored" in str(study.regrade().problems)
+    assert study.rows("SELECT passed FROM cells") == [(True,)] * 2
 
 
 def test_a_flaky_oracle_is_not_excused_by_a_solution_that_is_a_script(bench):

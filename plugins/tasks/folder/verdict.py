@@ -60,7 +60,7 @@ async def _confirm(trial: FolderTrial, reply: str, run: OracleRun) -> Grade:
 async def _other_verdict(trial: FolderTrial, reply: str, grade: Grade) -> OracleRun | None:
     """Grade the work again, and return a run that breaks or that disagrees with `grade`."""
     is_in_doubt = trial.task.is_flaky or grade.work in trial.task.confirmed
-    for _ in range(REPEATS if is_in_doubt else int(not _was_probed(trial))):
+    for _ in range(REPEATS if is_in_doubt else int(not _agrees_with_check(trial, grade))):
         again = await _grade_again(trial, reply)
         # The stored work differs if a secret in it was masked.
         disagrees = again.grade.passed != grade.passed and again.grade.work == grade.work
@@ -127,12 +127,15 @@ async def oracle_fault(task: TaskOfTrial, stage: Stage) -> str | None:
     return f"the oracle also breaks on the task's own solution: {reason}"
 
 
-def _was_probed(trial: FolderTrial) -> bool:
-    """Tell whether the work is nothing or just the solution, which the run's check has graded."""
-    work = _stored_changes(trial)
+def _agrees_with_check(trial: FolderTrial, grade: Grade) -> bool:
+    """Tell whether the work is nothing or the solution, and is graded as in the run's check."""
+    task, work = trial.task, _stored_changes(trial)
+    if task.oracle.reads_reply:
+        return False
     files = {change.name: change.content for change in work if change.kind != "folder"}
-    is_probed = not files or files == (trial.task.solution() or Solution()).files
-    return is_probed and not trial.task.oracle.reads_reply
+    if not files:
+        return grade.passed == task.config.passes_untouched
+    return grade.passed and files == (task.solution() or Solution()).files
 
 
 async def _needs_more_than_is_stored(trial: FolderTrial, reply: str) -> bool:
