@@ -105,8 +105,8 @@ def walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
 
 def _stamp(path: str, status: os.stat_result) -> Hashable:
     """Return what a write changes in an entry of a listing."""
-    if stat.S_ISDIR(status.st_mode):  # its times also change when Python adds a `__pycache__`
-        return path
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+        return path  # a folder's times change with a new `__pycache__`, and a pipe's with its use
     # Each further hard link changes the ctime, and package managers make many.
     ctime = status.st_ctime_ns if status.st_nlink == 1 else None
     return path, status.st_ino, status.st_size, status.st_mtime_ns, ctime

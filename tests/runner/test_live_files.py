@@ -112,6 +112,12 @@ def test_a_task_that_is_edited_before_it_is_copied_does_not_run(study, monkeypat
     assert not study.sweep.stored() and not [*study.sweep.folder.glob("tasks/*")]
 
 
+def test_a_pipe_in_a_task_is_no_change_to_its_copy(study, user):
+    os.mkfifo(user.folder / "battery/touch/oracle/pipe")
+    study.run()
+    assert outcomes(study) == ["passed"]
+
+
 def test_what_setup_made_of_a_changed_mount_is_not_cached(study, table, monkeypatch):
     def edit_first(*arguments, **options):
         table.write_text("two\n")
@@ -183,10 +189,12 @@ def test_files_are_hashed_again_only_after_a_write_that_a_cell_could_see(user, m
         for name in (".git/index", "__pycache__/a.pyc", "results/s/ledger.jsonl"):
             user.write(name, "x")
         os.link(shared, user.folder / ".git/third")
+        os.utime(user.folder / "pipe", (0, 0))
 
     monkeypatch.chdir(user.folder)
     table, shared, reads = user.write("table.txt", "one"), user.write("shared.py", ""), []
     os.link(shared, user.folder / "second")
+    os.mkfifo(user.folder / "pipe")
     files = LiveFiles([user.folder], lambda: reads.append(1) or table.read_text(), "one")
     asyncio.run(use(harmless))
     asyncio.run(use())

@@ -7,15 +7,18 @@ import pytest
 from matrix.plugins.tasks.folder import mounts
 from msgspec.structs import replace
 
+from matrix import BadInput
 from matrix.evidence.ledger import Frozen
 from matrix.runner.reconcile import freeze_protocol
 from matrix.types.protocol import Protocol
 from matrix.util import cache
 from tests import synthetic
 from tests.conftest import User
+from tests.review import conftest
+
+study = conftest.study
 
 TASK = {"task.yaml": "mounts: ['data:/data']", "data/table.txt": "one\n"}
-RUN = ("run", "backend=sim", "client=loop", "model=solver", "task=small")
 
 
 def digest_now(folder):
@@ -60,22 +63,24 @@ def test_a_script_runs_again_when_a_mount_has_changed(bench, script):
         assert bench.output == content
 
 
-def test_results_from_two_contents_never_mix(bench, tmp_path_factory):
+def test_results_from_two_contents_never_mix(study, bench, tmp_path_factory, caplog):
     user, other = bench.user, User(tmp_path_factory.mktemp("other"))
     bench.write(TASK)
-    user(*RUN, "sweep=s")
+    study.run("task=small")
     shutil.copytree(user.folder / "results", other.folder / "results")
     bench.write(TASK | {"data/table.txt": "two\n"})
-    assert "small mounts have changed" in user(*RUN, "sweep=s", "repeats=2", expect=2).stderr
-    assert "agent is given has changed" in user("rescore", "--oracles", expect=1).stderr
-    assert "not reused: the files that" in user(*RUN, "sweep=new", "reuse=s").stderr
+    with pytest.raises(BadInput, match="small mounts have changed"):
+        study.run("task=small", "repeats=2")
+    assert "agent is given has changed" in str(study.regrade().problems)
+    study.run("task=small", "sweep=new", "reuse=s")
+    assert "not reused: the files that" in caplog.text
 
     # A plan that does not know the content goes on, as one from an earlier release does.
     path = user.folder / "results/s/manifest.json"
     manifest = json.loads(path.read_text())
     del manifest["tasks"]["small"]["facts"]["mounts_digest"]
     path.write_text(json.dumps(manifest))
-    user(*RUN, "sweep=s", "repeats=2")
+    study.run("task=small", "repeats=2")
     user("export", "--sweep", "s", "-o", "s.zip")
     assert "small mounts differs" in other("import", user.folder / "s.zip", expect=2).stderr
 

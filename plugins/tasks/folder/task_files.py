@@ -40,10 +40,14 @@ class FileEntry(NamedTuple):
 
 
 def listing(folder: Path, ignored: Iterable[str] = IGNORED) -> list[FileEntry]:
-    """List all under a folder but the `ignored` names, sorted. A missing folder is empty."""
+    """List all under a folder but the `ignored` names, sorted. A missing folder is empty.
+
+    Pipes and sockets are left out, since no copy of the folder has them.
+    """
     names = set(ignored)
     entries = (FileEntry(*entry) for entry in fs.walk(folder))
-    return sorted(entry for entry in entries if names.isdisjoint(entry.path.split("/")))
+    copied = (entry for entry in entries if entry.is_file or entry.is_folder or entry.is_link)
+    return sorted(entry for entry in copied if names.isdisjoint(entry.path.split("/")))
 
 
 def normalize_script(content: bytes) -> bytes:
