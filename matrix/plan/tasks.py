@@ -110,7 +110,7 @@ def _source_of(name: str, single_names: Callable[[], list[str]]) -> Choice:
 def _read_suite(name: str) -> Choice:
     """Return the source that a suite's file declares. An empty one would choose every task."""
     written = presets.read_file("task", name)
-    suite = keys.nest(written).get("task", {})
+    suite = resolve(written).get("task", {})
     is_empty = not suite or ("task.ids" in written and not suite.get("ids"))
     if is_empty and not suite.keys() & {"name", "path"}:
         raise BadInput(

@@ -41,15 +41,16 @@ ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?=(-[\w-]+(?=\ )|[\w-]+(?="?[=:]))"?[=:\ ]"""
     r"""\ *["']?(?:Bearer\ )?([^\s"',&}]+))"""
 )
-LOGIN = re.compile(r"(?<=://)[^\s/:@]*:[^\s/]+(?=@)")
+# A user name alone, as in `ssh://git@`, is a secret only if it is as long as a token.
+LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]*:[^\s/]+|[\w-]{16,})(?=@)")
 PLACEHOLDER = re.compile(r"<secret:(\w+)(?::([0-9a-f]{4}))?>")
 NOT_LITERAL = re.compile(r"(<secret:[\w:]+>|\$\{(?:[^{}]|\{[^{}]*\})*\})")  # or an interpolation
 FROM_ENVIRONMENT = re.compile(r"oc\.env:\s*['\"]?(\w+)")
 PLUGIN_OPTION = re.compile(
     r"(?:roles\.\w+\.)?(?:backend|client|customer|sandbox|decoding\.extra)\.(?!name$|url$)"
-    r"|task\.(?!(?:name|url|path|ids)\b)"
+    r"|task\.(?!(?:name|path|ids)\b)"
 )
-SERVER_URL = re.compile(r"(?:^|\.)(?:backend|client|customer|sandbox|task)\.url$")
+SERVER_URL = re.compile(r"(?:^|\.)(?:backend|client|customer|sandbox)\.url$")
 OWN_VARIABLES = ("MATRIX_SECRET_", "MATRIX_LOGIN_")
 
 _values: dict[str, str] = {}  # by the name of the variable

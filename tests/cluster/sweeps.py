@@ -30,8 +30,26 @@ class Mine(Sim):
 def register_backends():
     return [Mine]
 """
+PRIVATE_TASKS = """
+from matrix import hookimpl
+from matrix.plugins.tasks.battery import Battery
+
+class Private(Battery):
+    name = "private"
+    api_key: str = ""
+    login: str = ""
+
+    def tasks(self):
+        assert (self.api_key + self.login)[::-1] == "3b8d-nigol-ymmud6c5e-sksat-ymmud"
+        return super().tasks()
+
+@hookimpl
+def register_tasks():
+    return [Private]
+"""
 CELLS = 24
 KEY, PASSWORD = "sk-dummy-4f9a1c", "dummy-pass-77e2"
+TASKS_KEY, TASKS_LOGIN = "dummy-tasks-e5c6", "dummy-login-d8b3"
 
 
 def command(user):
@@ -75,19 +93,21 @@ def under_way(user, words, condition, **options):
 
 
 def assert_secrets_arrive_and_leave_no_trace(user, launcher, env, *folders):
-    """Both arms' credentials are known only to the driver."""
+    """The credentials of both arms and of the task source are known only to the driver."""
     with faulty.serving(faulty.says("No.")) as keyed, faulty.serving(faulty.says("No.")) as locked:
         login = locked.url.replace("://", f"://me:{PASSWORD}@")
         arms = (f"arms.a.backend.url={keyed.url}", "arms.a.backend.api_key_env=MY_KEY")
         arms += (f"arms.b.backend.url={login}",)
         tiny.task(user)
         (user.folder / "battery").rename(user.folder / "set")
-        task = ("task=touch", "task.path=set")
+        user.write("plugins/private.py", PRIVATE_TASKS)
+        task = ("task=private", "task.ids=touch", "task.path=set", f"task.api_key={TASKS_KEY}")
+        task += ("task.login=${oc.env:MY_LOGIN}",)
         run = ("run", "backend=openai", "model=m", "client=loop", *arms, *task, *launcher)
-        done = user(*run, env=env | {"MY_KEY": KEY})
+        done = user(*run, env=env | {"MY_KEY": KEY, "MY_LOGIN": TASKS_LOGIN})
     assert keyed.headers[-1]["Authorization"] == f"Bearer {KEY}"
     assert locked.headers[-1]["Authorization"].startswith("Basic ")
     files = [file for top in (user.folder, *folders) for file in top.rglob("*") if file.is_file()]
     for text in [(done.stdout + done.stderr).encode(), *(file.read_bytes() for file in files)]:
-        assert KEY.encode() not in text
-        assert PASSWORD.encode() not in text
+        for secret in (KEY, PASSWORD, TASKS_KEY, TASKS_LOGIN):
+            assert secret.encode() not in text

@@ -50,13 +50,26 @@ from matrix.plugins.tasks.battery import Battery
 class Private(Battery):
     name = "private"
     login: str = ""
+    api_key: str = ""
+    url: str = ""
+    mirror: str = ""
 
     def tasks(self):
-        return super().tasks() if self.login[::-1] == "2x7Q-k3f9-ymmud" else []
+        given = filter(None, (self.api_key, self.url, self.mirror))
+        is_known = all("2x7Q-k3f9-ymmud" in value[::-1] for value in (self.login, *given))
+        return super().tasks() if is_known else []
 
 @hookimpl
 def register_tasks():
     return [Private]
+"""
+PRIVATE_SUITE = f"""
+name: private
+ids: [touch]
+login: ${{oc.env:GIVEN}}
+api_key: typed-{SECRET}
+url: https://me:{SECRET}@tasks.example/set
+mirror: https://token-{SECRET}@mirror.example/set
 """
 RUN = ("run", "backend=sim", "model=greeter", "client=command", "client.argv=[python3,./agent.py]")
 
@@ -154,6 +167,14 @@ def test_a_task_source_gets_its_secret_and_asks_for_it_again(user):
     assert_absent(*contents(user.folder / "results"))
     assert "task.login needs the variable GIVEN" in user("resume", expect=2).stderr
     user("resume", env={"GIVEN": SECRET})
+
+
+def test_the_secrets_in_a_suites_file_reach_its_source_and_are_stored_nowhere(user):
+    user.write("plugins/private.py", PRIVATE_TASKS)
+    user.write("conf/task/mine.yaml", PRIVATE_SUITE)
+    tiny.task(user)
+    user("run", "backend=sim", "model=solver", "client=loop", "task=mine", env={"GIVEN": SECRET})
+    assert_absent(*contents(user.folder / "results"))
 
 
 def test_a_models_name_or_a_switch_from_a_variable_is_no_secret(monkeypatch):
