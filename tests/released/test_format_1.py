@@ -48,7 +48,7 @@ def test_reports_transcripts_and_exports_open(user, sweep):
     [row] = user.sql(f"SELECT cell, task FROM cells WHERE sweep = '{sweep}' LIMIT 1")
     assert row["task"] in user("show", row["cell"]).stdout
     user("export", "--sweep", sweep, "-o", "sweep.zip")
-    assert "new attempts" in user("import", "sweep.zip", env={"MATRIX_RESULTS": "other"}).stdout
+    assert "new attempt" in user("import", "sweep.zip", env={"MATRIX_RESULTS": "other"}).stdout
 
 
 def test_an_old_sweep_keeps_its_workspace_paths_and_a_new_one_shares_a_name(user):
