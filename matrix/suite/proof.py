@@ -126,7 +126,7 @@ class Proof:
             runs.append(_passes(probe))
             self._flaky |= runs[0] ^ runs[-1]
         if self._before[0].issuperset(self._steady_passes()):
-            steady = " every time" if self._after[0] - self._before[0] else ""
+            steady = " every time" if (self._after[0] - self._before[0]) & self._seen_before else ""
             raise Unusable(
                 f"has no test that fails before it and passes after it{steady}\n{_log_tail(solved)}"
             )

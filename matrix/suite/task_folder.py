@@ -16,6 +16,7 @@ from matrix.suite import ecosystems
 from matrix.suite.change import CannotRun, Change, Unusable
 from matrix.suite.ecosystems.recipe import Environment, Runner
 from matrix.suite.repository import Commit
+from matrix.util import fs
 from matrix.util.text import read_text
 
 ORIGIN = "# Made from commit {}.\n"
@@ -46,6 +47,9 @@ def write(folder: Path, change: Change, runner: Runner, image: str | None) -> No
     settings = [name for glob in runner.settings for name in fnmatch.filter(change.files, glob)]
     hidden = {*change.test_files, *settings}.difference(change.fix)
     shutil.copytree(change.before, folder / "workspace", symlinks=True)
+    for name in environment.given:
+        fs.remove_tree(folder / "workspace" / name)
+    copy_files(environment.given, change.after, folder / "workspace")
     copy_files(hidden, change.after, folder / "oracle/files")
     copy_files(present.intersection(change.fix), change.after, folder / "solution/files")
     texts = {

@@ -270,6 +270,15 @@ def test_a_test_that_is_named_by_todays_date_is_found(user):
     assert named_by_date(user.folder, [("a", name) for name in names]) == {("a", names[-1])}
 
 
+def test_a_go_workspace_requires_the_modules_that_are_installed(user, repo):
+    repo.commit({"go.mod": "module a", "a.go": "old"})
+    files = {"go.mod": "module a\nrequire b.test/b v1.0.0", "go.sum": "sum", "a.go": "new"}
+    change = repo.change(files | {"a_test.go": ""})
+    task_folder.write(user.folder / "task", change, task_folder.find_runner(change, None), None)
+    workspace = {path.name: path.read_text() for path in user.folder.glob("task/workspace/*")}
+    assert workspace == files | {"a.go": "old"}
+
+
 def test_an_image_replaces_the_install(user, repo):
     repo.commit({"a.py": "", "requirements.txt": "six"})
     change = repo.change({"a.py": "a = 1", "test_a.py": "def test_a(): ..."})

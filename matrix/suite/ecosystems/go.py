@@ -34,10 +34,13 @@ cp -Rs "$DEPENDENCIES/build" ~/.cache/go-build
 def environment(change: Change) -> Environment:
     files = {"setup.sh": INSTALL.encode()}
     modules = REQUIREMENT.findall(read_manifest(change.after, "go.mod"))
+    module_files = {}
     if modules and "vendor/modules.txt" not in change.files:
-        files |= read_files(change.after, list(filter(MODULE_FILE.search, change.files)))
+        module_files = read_files(change.after, list(filter(MODULE_FILE.search, change.files)))
         files["imports.txt"] = "".join(f"{name}\n" for name in _imports(change, modules)).encode()
-    return Environment(files, SETUP, ("go",), {"GOTOOLCHAIN": "local"})
+    # Go builds only with the versions in go.mod, and an agent cannot fetch any.
+    env = {"GOTOOLCHAIN": "local"}
+    return Environment(files | module_files, SETUP, ("go",), env, tuple(module_files))
 
 
 def runner(change: Change) -> Runner | None:

@@ -27,6 +27,7 @@ class Environment(Struct, frozen=True):
     setup: str = ""  # the task's own `setup.sh`, which connects the workspace with the packages
     requires: tuple[str, ...] = ()  # as in `task.yaml`
     env: dict[str, str] = {}  # as in `task.yaml`
+    given: tuple[str, ...] = ()  # the files that the workspace gets from the commit, not its parent
 
 
 def read_files(tree: Path, names: list[str]) -> dict[str, bytes]:
