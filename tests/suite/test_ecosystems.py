@@ -117,6 +117,8 @@ def test_python_requirements(repo, files, wanted, constraints):
         ("setup(install_requires=open('needs').readlines())", False),
         ("needs = []\nif old: needs.append('six')\nsetup(install_requires=needs)", False),
         ("setup(**options)", False),
+        ("setup(ext_modules=[Extension(**options)])", True),
+        ("setup(extras_require={':os_name == \"posix\"': ['six']})", False),
         ("print 'Python 2'", False),
     ],
 )
@@ -161,6 +163,13 @@ def test_an_old_commit_gets_the_names_that_python_has_removed(repo, monkeypatch,
         env = {"HOME": tmp_path / str(year), "DEPENDENCIES": tmp_path / "shared"}
         env["PATH"] = f"{Path(sys.executable).parent}:{os.defpath}"
         assert subprocess.run(["sh", "-ec", setup + use], env=env).returncode == status
+
+
+def test_a_tool_that_pytests_settings_name_is_installed(repo, monkeypatch):
+    files = {"pytest.ini": "[pytest]\nrequired_plugins = pytest-cov"}
+    files["requirements-test.txt"] = "pytest-cov\npytest-flake8"
+    installed = python_environment(repo, monkeypatch, 2024, files).dependencies["requirements.txt"]
+    assert installed == b"pytest-cov\npytest>=7\n"
 
 
 def test_only_the_options_that_load_tests_stay_in_addopts(repo, monkeypatch):

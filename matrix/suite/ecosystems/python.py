@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from typing import Any
 
 from matrix.suite.change import Change, read_source
 from matrix.suite.ecosystems.python_manifests import package_of, read_section, read_toml
@@ -133,14 +134,14 @@ def runner(change: Change) -> Runner | None:
 def _requirements(change: Change) -> Requirements:
     tests = (read_source(change.after / name) for name in change.test_files if name[-3:] == ".py")
     imported = {name or skipped for test in tests for name, skipped in IMPORT.findall(test)}
+    # `required_plugins` and `filterwarnings` may name packages too.
+    settings = _pytest_settings(change)
+    for key in ("required_plugins", "filterwarnings"):
+        imported.update(re.findall(r"[\w-]+", str(settings.get(key, ""))))
     return Requirements(change.after, imported)
 
 
-def _pytest_options(change: Change, *, is_old: bool) -> str:
-    """Return the options that the agent and the oracle get in place of the project's `addopts`.
-
-    Those often ask for coverage and linters, which are not installed.
-    """
+def _pytest_settings(change: Change) -> dict[str, Any]:
     in_toml = read_toml(change.after, "pyproject.toml").get("tool", {}).get("pytest", {})
     sections = [
         read_section(change.after, "pytest.ini", "pytest"),
@@ -148,7 +149,15 @@ def _pytest_options(change: Change, *, is_old: bool) -> str:
         read_section(change.after, "tox.ini", "pytest"),
         read_section(change.after, "setup.cfg", "tool:pytest"),
     ]
-    written = next(filter(None, sections), {}).get("addopts", "")
+    return next(filter(None, sections), {})
+
+
+def _pytest_options(change: Change, *, is_old: bool) -> str:
+    """Return the options that the agent and the oracle get in place of the project's `addopts`.
+
+    Those often ask for coverage and linters, which are not installed.
+    """
+    written = _pytest_settings(change).get("addopts", "")
     text = written if isinstance(written, str) else shlex.join(written)
     options = ["-o addopts=", *NEEDED_OPTION.findall(text)] if text else []
     # A project that makes warnings errors could not know those of a later Python.

@@ -119,7 +119,9 @@ def _read_setup(tree: Path) -> tuple[dict[str, Any], bool]:
         if isinstance(node, ast.Assign)
     }
     is_literal = not from_files and "pbr" not in ast.unparse(script)
-    for keyword in (node for node in ast.walk(script) if isinstance(node, ast.keyword)):
+    calls = (node for node in ast.walk(script) if isinstance(node, ast.Call))
+    setups = (call for call in calls if ast.unparse(call.func).endswith("setup"))
+    for keyword in (keyword for call in setups for keyword in call.keywords):
         if keyword.arg is None:  # setup(**options)
             is_literal = False
         elif keyword.arg in SETUP_KEYWORDS:
@@ -132,7 +134,8 @@ def _read_setup(tree: Path) -> tuple[dict[str, Any], bool]:
             else:
                 if isinstance(value, dict) == (keyword.arg == "extras_require"):
                     options[keyword.arg] = value
-    return options, is_literal
+    # An extra with a name such as `:os_name == "posix"` is always installed.
+    return options, is_literal and not any(name[:1] == ":" for name in options["extras_require"])
 
 
 def _as_lines(value: object) -> list[str]:
