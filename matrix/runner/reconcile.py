@@ -245,10 +245,12 @@ def _supersede(sweep: Sweep, outdated: Mapping[str, str], *, rerun: bool) -> Non
         reason += f"; and {len(more)} more"
     if not rerun:
         name, cells = shlex.quote(sweep.name), plural(len(outdated), "cell")
+        rescore = f"matrix rescore --oracles --sweep {name}"
+        may_be_oracle = any(why.startswith("the task ") for why in reasons)
         raise BadInput(
             f"{reason}. Old and new results must not be mixed.\n"
-            f"To run {cells} again: matrix resume {name} --rerun-changed\n"
-            f"If only an oracle has changed, this will do: matrix rescore --oracles --sweep {name}"
+            f"To run {cells} again: matrix resume {name} --rerun-changed"
+            + (f"\nIf only an oracle has changed, this will do: {rescore}" if may_be_oracle else "")
         )
     attempts = [attempt.name for attempt in sweep.stored() if attempt.cell in outdated]
     sweep.append(Superseded(attempts, reason))

@@ -162,6 +162,7 @@ def test_two_verdicts_on_the_same_work_flag_the_task(bench):
     assert "Flaky: the same work both passed and failed in small" in output
     flagged = bench.user.sql("SELECT task, passes, failures FROM flaky_tasks")
     assert flagged == [{"task": "small", "passes": 4, "failures": 0}]
+    bench.user("rescore", "--oracles")
     assert "**Flaky.**" in bench.user("report").stdout
 
 

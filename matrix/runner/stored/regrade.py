@@ -153,7 +153,10 @@ class Regrader:
                 raise BadInput("a secret is masked in the stored work, which may be why it fails")
             if (stage.evidence / ORACLE_LOG).exists():
                 shutil.copyfile(stage.evidence / ORACLE_LOG, logs / name)
-        return NewGrade(self._as_amended(attempt), Regraded(name, task.digest, grade), logs / name)
+        amended = self._as_amended(attempt)
+        if amended.grade and amended.grade.flaky and amended.task.digest == task.digest:
+            grade = replace(grade, flaky=True)  # one steady grading does not mend an oracle
+        return NewGrade(amended, Regraded(name, task.digest, grade), logs / name)
 
     def _record(self, grades: Sequence[NewGrade]) -> None:
         """Keep the grades that this oracle has not given already, and their logs."""
