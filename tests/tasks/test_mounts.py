@@ -69,7 +69,7 @@ def test_results_from_two_contents_never_mix(study, bench, tmp_path_factory, cap
     study.run("task=small")
     shutil.copytree(user.folder / "results", other.folder / "results")
     bench.write(TASK | {"data/table.txt": "two\n"})
-    with pytest.raises(BadInput, match="(?s)small mounts have changed.*--rerun-changed$"):
+    with pytest.raises(BadInput, match=r"(?s)small mounts have changed.*--rerun-changed$"):
         study.run("task=small", "repeats=2")
     assert "agent is given has changed" in str(study.regrade().problems)
     study.run("task=small", "sweep=new", "reuse=s")
