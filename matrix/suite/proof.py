@@ -26,7 +26,8 @@ TEST_LIST = "oracle/tests.json"
 # test with that path in its name is left out as flaky.
 RUNS = 2
 DATE = re.compile(r"\d+([-/.]|, )\d+\1\d+")
-ERROR_MESSAGE = re.compile(r"\b\w*Error: .+")
+ERROR_MESSAGE = re.compile(r"\b(?:\w*Error|TS\d+): .+")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 MAX_CAUSE_LENGTH = 80
 
 TestId = tuple[str, str]  # its suite and its name
@@ -112,7 +113,7 @@ class Proof:
         """Run the tests once before and once after the fix. Raise Unusable if none decides."""
         untouched, solved = await self._probe(self._folder)
         if not solved.grade.tests:
-            errors = ERROR_MESSAGE.findall(solved.log) or ["no JUnit XML names any"]
+            errors = ERROR_MESSAGE.findall(COLOUR.sub("", solved.log)) or ["no JUnit XML names any"]
             cause = printable(shorten(errors[0].strip(), MAX_CAUSE_LENGTH))
             raise CannotRun(f"has no test that runs: {cause}\n{_log_tail(solved)}")
         if not _passes(solved):
@@ -239,4 +240,5 @@ def _log_tail(probe: Probe) -> str:
 
 
 def _quote(text: str) -> str:
-    return printable("\n".join(f"    | {line[:200]}" for line in text.strip().splitlines()[-16:]))
+    lines = COLOUR.sub("", text).strip().splitlines()[-16:]
+    return printable("\n".join(f"    | {line[:200]}" for line in lines))
