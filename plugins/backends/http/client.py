@@ -36,6 +36,12 @@ CONNECT_TIMEOUT_S = 10
 READ_TIMEOUT_S = 60  # for routes that run no model. A reply is limited by its cell's clock instead
 STALE_WITHIN_S = 1  # a connection that the server had closed already fails as soon as this
 MAX_LINE_BYTES = 64 * 2**20
+HEADERS = {
+    "Accept": "*/*",
+    "Connection": "keep-alive",
+    "Content-Type": "application/json",
+    "User-Agent": "matrix",
+}
 SCHEME_PORTS = {"http": 80, "https": 443}
 
 
@@ -55,7 +61,7 @@ class HttpClient:
         self._target = f"{address} through the proxy that is set" if proxy else str(address)
         try:
             # httpx's default transport takes several times the CPU, for a request and for a chunk.
-            transport = AiohttpTransport(
+            self._transport = AiohttpTransport(
                 verify=address.scheme == "https",  # loading certificates takes 20 ms or more
                 proxy=httpx.Proxy(proxy) if proxy else None,
                 limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
@@ -64,16 +70,13 @@ class HttpClient:
             raise BadInput(
                 f"the proxy that is set cannot be used; set NO_PROXY={address.host}"
             ) from None
-        self._client = httpx.AsyncClient(
-            transport=transport,
-            auth=None if api_key else address.login,
-            headers={"Content-Type": "application/json", "User-Agent": "matrix"},
-        )
-        del self._client.headers["Accept-Encoding"]  # compression would delay a stream
-        # Cookies are not kept: looking for them takes a tenth of a request's CPU time.
-        self._client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]
+        # An `httpx.AsyncClient` would add only cookies and redirects, and neither is wanted. Nor is
+        # compression, which would delay a stream.
+        self._headers = httpx.Headers(HEADERS)
         if api_key:
-            self._client.headers["Authorization"] = f"Bearer {api_key}"
+            self._headers["Authorization"] = f"Bearer {api_key}"
+        elif address.login:
+            self._headers["Authorization"] = f"Basic {_encode_login(address.login)}"
         if not keep_alive:
             self.disable_keep_alive()
 
@@ -81,11 +84,11 @@ class HttpClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._client.aclose()
+        await self._transport.aclose()
 
     def disable_keep_alive(self) -> None:
         """Use a new connection for each request from now on."""
-        self._client.headers["Connection"] = "close"
+        self._headers["Connection"] = "close"
 
     async def fetch(
         self, path: str, shape: type[T], body: Any = None, timeout_s: float | None = READ_TIMEOUT_S
@@ -166,7 +169,7 @@ class HttpClient:
         request = httpx.Request(
             "GET" if body is None else "POST",
             self._urls[path],
-            headers=self._client.headers,
+            headers=self._headers,
             # Given `content`, httpx would work out headers that the transport sets anyway.
             stream=httpx.ByteStream(b"" if body is None else msgspec.json.encode(body)),
             extensions={"timeout": {"connect": CONNECT_TIMEOUT_S, "read": timeout_s}},
@@ -174,7 +177,7 @@ class HttpClient:
         request.read()
         start, response = time.monotonic(), None
         try:
-            async with aclosing(await self._client.send(request, stream=True)) as response:
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
                 if not response.is_success:
                     raise await self._error_response(response)
                 yield response
@@ -297,7 +300,11 @@ def _login_secrets(login: tuple[str, str] | None) -> list[str]:
     if login is None:
         return []
     user, password = login
-    return [b64encode(f"{user}:{password}".encode()).decode(), password or user]
+    return [_encode_login(login), password or user]
+
+
+def _encode_login(login: tuple[str, str]) -> str:
+    return b64encode(":".join(login).encode()).decode()
 
 
 def _describe(error: Exception) -> str:
