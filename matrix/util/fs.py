@@ -14,7 +14,7 @@ import stat
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -258,4 +258,19 @@ async def in_thread_if_large(folder: Path, work: Callable[[], T]) -> T:
     sizes = [status.st_size for _, status in itertools.islice(walk(folder), LARGE_ENTRIES)]
     if len(sizes) < LARGE_ENTRIES and sum(sizes) < LARGE_BYTES:
         return work()
-    return await asyncio.to_thread(work)
+    return await in_thread(work)
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Call `work`, which handles many files, in a thread, once all earlier such work is done.
+
+    Two such threads would pass Python's lock back and forth at each file, and take twice as long
+    as one after the other.
+    """
+    async with _file_work_lock(asyncio.get_running_loop()):
+        return await asyncio.to_thread(work)
+
+
+@lru_cache(maxsize=1)
+def _file_work_lock(loop: asyncio.AbstractEventLoop) -> asyncio.Lock:
+    return asyncio.Lock()

@@ -34,13 +34,13 @@ def large_work():
             show(f"1 cell, {label}", run(user, command))
         user.write(f"{WORKSPACE}/main.py", "x = 1\n")
         user.write("battery/touch/setup.sh", f"python3 -c '{MAKE_FILES}'\n")
-        per_cell(user, "that setup.sh made", "echo 1 >> main.py", 4, 12)
+        per_cell(user, "that setup.sh made", "echo 1 >> main.py")
         (user.folder / "battery/touch/setup.sh").unlink()
         subprocess.run([sys.executable, "-c", MAKE_FILES], cwd=user.folder / WORKSPACE, check=True)
-        per_cell(user, "of the task's own", EDIT, 1, 4)
+        per_cell(user, "of the task's own", EDIT)
 
 
-def per_cell(user, whose, command, few, many):
+def per_cell(user, whose, command, few=4, many=16):
     """Show what one more cell costs, from two runs of different lengths."""
     run(user, "true")
     short, long = run(user, command, few), run(user, command, many)

@@ -12,7 +12,6 @@ An overlay would be quicker. But in one that an ordinary user mounts, no program
 of the starting state, so `git mv` would fail where it works in a copy.
 """
 
-import asyncio
 import itertools
 import mmap
 import os
@@ -58,7 +57,7 @@ async def keep(key: Hashable, workspace: Path, offered: Snapshot, *, all_or_none
         return
     folder = fs.folder_until_exit() / f"spare-{next(_folder_numbers)}"
     with suppress(OSError):  # as when the workspace was made read-only
-        if untouched := await asyncio.to_thread(_strip, workspace, offered, all_or_none):
+        if untouched := await fs.in_thread(lambda: _strip(workspace, offered, all_or_none)):
             _spares.append(Spare(key, workspace.rename(folder), untouched, size))
 
 

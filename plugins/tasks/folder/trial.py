@@ -81,7 +81,7 @@ class FolderTrial(Trial):
         spare = spares.take(self._spare_key, self.workspace)
         await self.state.copy_into(self.jail, "workspace", skip=spare.entries if spare else ())
         if spare:
-            await asyncio.to_thread(spares.move_in, spare, self.workspace)
+            await fs.in_thread(lambda: spares.move_in(spare, self.workspace))
         await self.state.copy_into(self.jail, "home")
         self._before = await fs.in_thread_if_large(
             self.workspace, lambda: changes.snapshot(self.workspace)
@@ -89,13 +89,14 @@ class FolderTrial(Trial):
 
     async def close(self) -> None:
         """Leave the untouched files to the next trial. An agent leaves only those of `setup.sh`."""
+        before, self._before = self._before, {}  # it can be large, and a trial is freed only late
         if self.spec.image or not self.stage.sandbox.confines:
             return  # a program could still be writing there
         if self._has_no_agent:
-            await spares.keep(self._spare_key, self.workspace, self._before, all_or_none=False)
+            await spares.keep(self._spare_key, self.workspace, before, all_or_none=False)
         elif self.state.folder != self.task.folder:
             authored = self.task.workspace_paths
-            added = {path: status for path, status in self._before.items() if path not in authored}
+            added = {path: status for path, status in before.items() if path not in authored}
             await spares.keep(self._spare_key, self.workspace, added, all_or_none=True)
 
     @property
