@@ -21,7 +21,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from matrix.cli.show import CELL_HELP
+from matrix.cli import cell_argument
 from matrix.cli.signals import run_until_signal
 from matrix.util import paths
 from matrix.util.errors import BadInput
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("cell", help=CELL_HELP)
+    parser.add_argument("cell", help=cell_argument.HELP)
     parser.add_argument(
         "--copy",
         type=Path,
@@ -52,8 +52,9 @@ def main(args: Namespace) -> int:
     from matrix.evidence import lookup, trust
     from matrix.types.sandbox import JailError
 
-    sweep, cell = lookup.find_cell(paths.results(), args.cell)
-    folder = lookup.find_attempt(sweep, cell, args.cell)
+    name = cell_argument.resolve(args.cell)
+    sweep, cell = lookup.find_cell(paths.results(), name)
+    folder = lookup.find_attempt(sweep, cell, name)
     if trust.refusal(sweep, "shell") and not args.trust:
         raise BadInput(
             f"the sweep {sweep.name} was imported, and this would run the scripts that it names.\n"

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from matrix.cli import cell_argument
 from matrix.util import paths
 from matrix.util.errors import BadInput
 
@@ -13,14 +14,9 @@ if TYPE_CHECKING:
     from matrix.evidence.sweep import Sweep
     from matrix.types.record import Cell
 
-CELL_HELP = (
-    "a cell's id, as runs and reports print it, or the start of one; ID.2 is its second attempt, "
-    "and ID.again its latest run by `matrix resume --again`"
-)
-
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("cell", help=CELL_HELP)
+    parser.add_argument("cell", help=cell_argument.HELP)
     parser.add_argument("--full", action="store_true", help="shorten nothing")
 
 
@@ -29,11 +25,12 @@ def main(args: Namespace) -> int:
     from matrix.report.terminal import print_transcript
     from matrix.report.transcript import read_transcript
 
-    sweep, cell = lookup.find_cell(paths.results(), args.cell)
+    name = cell_argument.resolve(args.cell)
+    sweep, cell = lookup.find_cell(paths.results(), name)
     try:
-        transcript = read_transcript(folder := lookup.find_attempt(sweep, cell, args.cell))
+        transcript = read_transcript(folder := lookup.find_attempt(sweep, cell, name))
     except BadInput:  # a running attempt's folder is renamed when it is complete
-        transcript = read_transcript(folder := lookup.find_attempt(sweep, cell, args.cell))
+        transcript = read_transcript(folder := lookup.find_attempt(sweep, cell, name))
     arm = next(arm.name for arm in sweep.manifest().arms if arm.id == transcript.attempt.arm)
     where = f"{arm} in the sweep {sweep.name}"
     if folder.parent.parent != sweep.folder:
