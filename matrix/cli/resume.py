@@ -84,6 +84,8 @@ def _run_again(args: Namespace) -> int:
         raise BadInput(f"the cell {cell.id} has no verdict yet, so there is nothing to run again")
     if args.trust:
         trust.grant(sweep, named=bool(args.sweep))
+    if refusal := trust.refusal(sweep, f"resume --again {cell.id}"):
+        raise BadInput(refusal)
     try:
         extra = asyncio.run(run_until_signal(run_again(sweep, cell, local=args.local)))
     except asyncio.CancelledError:

@@ -123,3 +123,11 @@ def test_a_cell_runs_again_and_keeps_its_verdict(failed, monkeypatch):
     monkeypatch.chdir(user.folder)
     assert complete(f"matrix resume --again {cell[:2]}") == [cell]
     assert complete(f"matrix shell {cell}.") == [f"{cell}.1", f"{cell}.again1"]
+
+
+def test_the_advice_for_an_imported_sweep_still_runs_only_that_cell(user):
+    user("run", "sweep=s", "backend=sim", "model=solver", "client=loop", tiny.task(user))
+    cell = next(user.folder.glob("results/s/cells/*")).name[:6]
+    user.write("results/s/untrusted", "")
+    advice = user("resume", "--again", cell, expect=2).stderr.rpartition(": matrix ")[2]
+    assert "run again: passed" in user(*advice.split()).stdout
