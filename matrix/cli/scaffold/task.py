@@ -44,7 +44,9 @@ def check_free(name: str) -> None:
 
 def warn_if_built_in(name: str) -> None:
     """Warn if the user's new task replaces a built-in one."""
-    if (paths.built_in("battery") / name).is_dir():
+    built_in = paths.built_in("battery")
+    # In a clone of matrix the two folders are one, so the task that is found is the new one.
+    if built_in != BATTERY.resolve() and (built_in / name).is_dir():
         target = BATTERY / name
         log.warning("%s now stands in for the built-in task %s, in its suite too", target, name)
 
