@@ -1,6 +1,9 @@
 """Test each task's oracle, the hidden check that grades it. No model is called.
 
-An oracle must fail the untouched task and every cheat, and pass the solution.
+Each row is a probe, in which the oracle grades work whose right verdict is known. It must fail the
+untouched task and every cheat, and pass the solution. The probes named `generic` are cheats that
+matrix brings, and `leak` passes if the agent cannot read the solution anywhere. Any other verdict
+is a surprise, and the command then exits with 1.
 """
 
 from __future__ import annotations
@@ -28,8 +31,8 @@ def arguments(parser: ArgumentParser) -> None:
         "tasks",
         nargs="*",
         metavar="TASK",
-        help="a task, a suite, or an override such as task.path=DIR, limits.oracle_s=600 or "
-        "sandbox=none; without any, the whole battery",
+        help="a task, a suite, or a setting such as task.path=DIR, limits.oracle_s=600 or "
+        "sandbox=none; without any, every task folder",
     )
 
 

@@ -1,7 +1,7 @@
 """Show what is installed and reachable, and how to mend what is not.
 
 With model=M it loads that model, checks its chat template and window, and has it make a few tool
-calls. With client=A,B it installs those clients and drives each through a scripted episode.
+calls. With client=A,B it installs those clients and runs each on a scripted model.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from matrix.util.text import printable
+from matrix.util.text import plural, printable
 
 if TYPE_CHECKING:
     from matrix.doctor.finding import Finding
@@ -39,7 +39,7 @@ def main(args: Namespace) -> int:
     groups |= {"backend", "client"} if "experiment" in groups else set()
     findings = asyncio.run(_examine(args.overrides, groups))
     if failures := sum(finding.state == "FAIL" for finding in findings):
-        print(f"{failures} to mend.")
+        print(f"{plural(failures, 'problem')} to mend.")
     if not (groups & SUBJECTS or any(finding.is_live_server for finding in findings)):
         print(NO_SERVER)
     elif not failures:

@@ -23,6 +23,8 @@ def main(args: Namespace) -> int:
     for kind in dict.fromkeys(kinds):
         title = "format (parser plugins)" if kind == "format" else kind
         print_table((title, "from", "what it is"), catalogue.of(kind), sys.stdout)
+        if kind == "model":
+            print("These are only the presets. `matrix doctor` lists the models on your server.")
         print()
     return 0
 

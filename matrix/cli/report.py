@@ -22,7 +22,7 @@ def arguments(parser: ArgumentParser) -> None:
         default="summary",
         metavar="TEMPLATE",
         help="summary (the default), compare, leaderboard, tasks, variance, clients, tags, "
-        "conversation, or a template of your own",
+        "conversation, or a template of your own; `matrix list reports` describes them",
     )
     add(
         "names",
@@ -39,11 +39,17 @@ def arguments(parser: ArgumentParser) -> None:
     )
     add("--metric", help="what compare measures: passed (the default), score, or any metric")
     add("--html", action="store_true", help="write one page that holds each cell's transcript")
-    add("-o", "--output", type=Path, metavar="FILE", help="write to a file, with charts beside it")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write to a file: one page if it ends in .html, else Markdown with charts beside it",
+    )
     add(
         "--check",
         action="store_true",
-        help="exit with 1 unless the protocol's verdicts are SUPPORTED; "
+        help="exit with 1 unless protocol.subject is shown to beat protocol.baseline (SUPPORTED); "
         "with compare OLD --sweep NEW, exit with 1 if NEW is worse",
     )
     add("--min-rate", metavar="RATE", help="check that every arm passes this share, such as 80%%")

@@ -73,19 +73,21 @@ def print_plan(plan: "Plan") -> None:
     from matrix.plan.estimate import describe_duration
     from matrix.util.tables import print_table
 
+    tagged = len({arm.settings.tag for arm in plan.arms}) > 1
     rows = [
         (
             arm.name,
             mark_simulated(arm.settings.backend["name"], arm.simulated),
             arm.settings.label,
             arm.settings.client["name"],
-            arm.settings.tag,
+            *[arm.settings.tag] * tagged,
             len(arm.tasks),
             arm.size,
         )
         for arm in plan.arms
     ]
-    print_table(("arm", "backend", "model", "client", "tag", "tasks", "cells"), rows, sys.stdout)
+    header = ("arm", "backend", "model", "client", *["tag"] * tagged, "tasks", "cells")
+    print_table(header, rows, sys.stdout)
     counts = {"arm": len(plan.arms), "task": len(plan.tasks), "cell": plan.size}
     print("\n" + ", ".join(plural(count, noun) for noun, count in counts.items()))
     print(describe_duration(plan))

@@ -9,6 +9,7 @@ from matrix.doctor.finding import Finding
 from matrix.doctor.scripted_cell import ScriptedRun
 from matrix.measure.episode import error_of
 from matrix.types.episode import ToolUse
+from matrix.util.text import listing, plural
 
 NO_NETWORK = re.compile(
     r"Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|getaddrinfo|gaierror|dns error"
@@ -44,8 +45,10 @@ def _check_gateway(run: ScriptedRun) -> Finding:
     episode, talk = run.episode, run.episode.attempt.talk
     assert talk
     if episode.turns and not talk.error:
-        counts = f"turns: {len(episode.turns)}, side requests: "
-        return Finding("ok", "gateway", f"{counts}{len(episode.exchanges) - len(episode.turns)}")
+        words = f"talks to the model through matrix, in {plural(len(episode.turns), 'turn')}"
+        if others := len(episode.exchanges) - len(episode.turns):
+            words += f" and {plural(others, 'side request')}, such as for a title"
+        return Finding("ok", "gateway", words)
     if talk.error and talk.unreadable:
         return Finding("FAIL", "gateway", talk.error, "Give it scene.model() as the model's name.")
     if episode.exchanges:
@@ -93,8 +96,8 @@ def _check_tools(run: ScriptedRun) -> Iterator[Finding]:
     if problems := [problem for problem in judged if problem]:
         yield from problems
     elif len(calls) == len(run.steps):
-        steps = ", ".join(step.description for step in run.steps)
-        yield Finding("ok", "tools", f"read rightly: {steps}")
+        steps = [step.description for step in run.steps]
+        yield Finding("ok", "tools", f"matrix recognises {listing(steps)}")
     if not client.errors:
         remedy = "Give patterns for its tools' error texts, such as exit_code."
         yield Finding("note", "tools", "`errors` is empty, so tool_errors will be NULL", remedy)
@@ -145,7 +148,9 @@ def _check_ending(run: ScriptedRun) -> Finding:
     if talk.reply != scripted_model.LAST_REPLY:
         return Finding("FAIL", "ending", f"the reply to be graded is {talk.reply[:QUOTED_CHARS]!r}")
     if talk.exit_code:
-        return Finding("note", "ending", f"exits with status {talk.exit_code} after a good episode")
+        return Finding(
+            "note", "ending", f"exits with status {talk.exit_code} after a run that went well"
+        )
     return Finding("ok", "ending", f"ends by itself, after {talk.wall_s:.1f} s")
 
 

@@ -63,16 +63,26 @@ def check_images() -> Finding:
     try:
         images.check()
     except BadInput as error:
-        return Finding("note", "images", f"only for tasks that have one: {error}")
-    return Finding("ok", "images", "buildah is installed, and you have a range of ids")
+        return Finding(
+            "note", "images", f"needed only for tasks that run in a container image: {error}"
+        )
+    return Finding("ok", "images", "tasks can run in container images")
 
 
 def check_network() -> Finding:
     try:
         fence.check()
     except BadInput as error:
-        return Finding("note", "network", f"only for builds, and for tasks that have one: {error}")
-    return Finding("ok", "network", "a jail can have one, without this machine and its LAN")
+        return Finding(
+            "note",
+            "network",
+            f"needed only to build images, and for tasks that use the internet: {error}",
+        )
+    return Finding(
+        "ok",
+        "network",
+        "a jail can be given the internet, without reaching this machine or its LAN",
+    )
 
 
 def check_plugins() -> Iterator[Finding]:

@@ -118,7 +118,7 @@ async def _own_window_finding(settings: Settings) -> Finding | None:
         return None
     words = (
         f"without matrix, clients get a window of {window} tokens, and the server cuts a longer "
-        "prompt without a word. Most agents open with more"
+        "prompt without any warning. Most agents' first prompt is longer"
     )
     return Finding("note", "own window", words, backend.context_remedy)
 

@@ -36,7 +36,7 @@ def steps_for(client: Client) -> list[Step]:
     steps = [
         Step("a command that works", shell.name, {shell.command: works}, None),
         Step("a command that fails", shell.name, {shell.command: "sh -c 'exit 3'"}, "exit_code"),
-        Step("a call to no tool", "no_such_tool", {"a": 1}, "unknown_tool"),
+        Step("a call to an unknown tool", "no_such_tool", {"a": 1}, "unknown_tool"),
         Step("a call with wrong arguments", shell.name, {"wrong": 1}, "bad_arguments"),
     ]
     if client.reads_text_calls:  # it may pass over a wrong call as prose

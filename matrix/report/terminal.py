@@ -9,12 +9,14 @@ from rich.text import Text
 from matrix.report.transcript import Transcript, TranscriptStep
 from matrix.types.chat import Request
 from matrix.types.episode import ToolUse
+from matrix.types.settings import Settings
 from matrix.util.text import mark_simulated, printable
 
 StyledLine = tuple[str, str]  # text and style
 
 STATUS_STYLES = {"passed": "bold green", "failed": "bold red"}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+DEFAULT_TAG = Settings(backend={}, model="", client={}).tag
 KEPT_AT_EACH_END = 400  # characters of a long line
 
 
@@ -33,9 +35,10 @@ def _heading(transcript: Transcript, where: str) -> Iterator[StyledLine]:
     attempt, settings = transcript.attempt, transcript.attempt.settings
     yield f"Cell {attempt.cell}, attempt {attempt.number}: {where}", "bold"
     backend = mark_simulated(settings.backend["name"], attempt.model.simulated)
+    tag = "" if settings.tag == DEFAULT_TAG else f", tag {settings.tag}"
     yield (
         f"task {attempt.task.name}, repeat {attempt.repeat}, model {settings.label}, "
-        f"backend {backend}, client {settings.client['name']}, tag {settings.tag}",
+        f"backend {backend}, client {settings.client['name']}{tag}",
         "",
     )
     status: str = (

@@ -89,7 +89,7 @@ def test_command_is_tried_with_the_users_program(user):
     source = (user.folder / "plugins/client_mine.py").read_text()
     user.write("agent.py", source.split('"""')[1].replace("\\\\", "\\"))
     argv = "client.argv=[python3,./agent.py,'{url}/v1','{model}']"
-    assert "read rightly: a command that works" in user("doctor", "client=command", argv).stdout
+    assert "recognises a command that works" in user("doctor", "client=command", argv).stdout
     assert "argv" in user("doctor", "client=command", expect=2).stderr
 
 
@@ -125,4 +125,4 @@ def test_pytest_gets_the_diagnosis_and_other_clients_their_turn(user, shell, bro
     broken(STDIN, "stdin=scene.task.prompt.upper()")
     assert "prompt altered" in shell("pytest -q plugins", expect=1)
     mine, loop, verdict = user("doctor", "client=mine,loop", expect=1).stdout.split("\n\n")
-    assert (failures(mine), failures(loop), verdict) == (["prompt"], [], "1 to mend.\n")
+    assert (failures(mine), failures(loop), verdict) == (["prompt"], [], "1 problem to mend.\n")

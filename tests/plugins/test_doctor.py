@@ -77,7 +77,7 @@ def test_each_miss_has_its_remedy(user):
     assert found["rg"][0] == "FAIL" and found["rg"][1].endswith("sudo apt install ripgrep")
     assert found["bubblewrap"][0] == "FAIL" and "no namespaces" in found["bubblewrap"][1]
     assert re.search(r"FAIL +plugins +./plugins/bad.py, line 1", done.stdout)
-    assert done.stdout.endswith("4 to mend.\n")
+    assert done.stdout.endswith("4 problems to mend.\n")
 
 
 def test_bad_input_is_not_a_diagnosis(user):

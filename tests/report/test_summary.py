@@ -46,12 +46,12 @@ def test_a_real_sweep_has_its_cost_and_set_up(report, results):
         "- **abandoned**, 2 cells",
         "| a | 3.0 min | 90 s | 90 s | 90 s | 4,600 | 200 |",
         "2 GiB",
-        "1 model load took 12 s",
+        "Loading the model took another 12 s.",
         "matrix run sweep=s",
         "FROM a PARAMETER num_ctx 32768 PARAMETER temperature 0",
         "llama-server -m '/m/b q.gguf' -np 1 -c 32768 --top-k 20",
         "samplers differ in temperature, think and top_k",
-        "Each task had one attempt",
+        "Each task was tried once",
         "It takes at least 6 to show",
         "**a is ahead on these tasks, but that could be chance.**",
     ):
@@ -173,3 +173,18 @@ def test_weights_give_a_weighted_score_and_leave_the_rate_alone(user):
     assert means == [{"arm": "solver", "mean": 0.857}, {"arm": "greeter", "mean": 0}]
     assert user.sql("SELECT rate FROM arms WHERE arm = 'solver'") == [{"rate": 0.5}]
     assert "|solver|0.86|" in user("report").stdout.replace(" ", "")
+
+
+def test_the_folder_tag_is_shown_only_if_it_was_set(report, results):
+    fill(plan(results, "plain", [arm("a", ["t"])]), lambda *_: Outcome())
+    fill(plan(results, "tagged", [arm("a", ["t"], tag="x9")]), lambda *_: Outcome())
+    assert "| Tag" not in report("--sweep", "plain")
+    assert "| x9" in report("--sweep", "tagged")
+
+
+def test_no_arm_is_advised_if_all_passed_everything(report, results):
+    families = {"t1": "x", "t2": "y"}
+    sketch(results, "level", {"a": "1 1", "b": "1 1"}, families=families)
+    sketch(results, "apart", {"a": "1 1", "b": "1 0"}, families=families)
+    assert "Which arm for which tasks" not in report("--sweep", "level")
+    assert "Which arm for which tasks" in report("--sweep", "apart")
