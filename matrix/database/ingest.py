@@ -184,7 +184,9 @@ def _load_new_attempts(
             attempt = amended(stored, amendment) if amendment else stored
             row = measure(folder, attempt, journal.read(folder))
         except Exception as error:  # whatever is wrong with one attempt must not hide the rest
-            reason = f"{folder} cannot be read, so it is invalid: {error}"
+            # Reports show the reason, and are shared, so it holds no path of this machine.
+            problem = str(error).replace(f"{folder}/", "")
+            reason = f"{sweep.name}/cells/{folder.name} cannot be read: {problem}"
             if listed.attempt not in uncounted:
                 damage.append(reason)
             shared |= asdict(Provenance("damaged", listed.status, None, regraded=False))

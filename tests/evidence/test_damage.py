@@ -50,6 +50,8 @@ def test_a_damaged_attempt_is_not_regraded_and_runs_again(study, name, harm):
     assert not study.sweep.entries(Regraded)
     forget_database(study)
     assert study.rows(CELLS) == [DAMAGED, PASSED]
+    [[reason]] = study.rows("SELECT reason FROM cells WHERE status = 'invalid'")
+    assert f"cannot be read: {name} is damaged" in reason and str(study.sweep.folder) not in reason
     study.resume()
     assert study.rows(CELLS) == [PASSED, PASSED]
 
