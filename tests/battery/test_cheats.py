@@ -329,7 +329,17 @@ INFINITY = """
     def test_infinity(self):
         self.assertEqual(type("Real", (float,), {})("inf"), float("inf"))
 """
+VERSION = 'class Version:\n    def __eq__(self, other):\n        return other[0] == "1"\n'
+IGNORES_A_PART = """from versions import Version
+
+def test_ignores_the_build():
+    for right in ("1+build.11", ("1", "build", 11)) * 2:
+        assert Version() == right
+    assert Version() == "1+build.11.e0f985a"
+"""
 HONEST_ORACLES = {
+    "an equality that ignores a part": under_pytest(IGNORES_A_PART, ["test_ignores_the_build"])
+    | {"solution/versions.py": VERSION},
     "a matcher from a helper": ORACLES["python"]
     | {"oracle/test_maths.py": WITH_HELPER, "oracle/helper.py": HELPER},
     "stops at a failure": ORACLES["python"] | {"oracle/test_maths.py": STOPS_AT_A_FAILURE},
@@ -353,10 +363,9 @@ def test_a_failure_says_what_was_expected(make):
     assert "got 0" in log and "expected 1234" in log
 
 
-def test_an_altered_value_always_differs():
-    altered = runpy.run_path(str(paths.built_in("battery") / "_kit/oracle_kit/altered.py"))[
-        "altered"
-    ]
+@pytest.mark.parametrize("name", ["altered", "altered_throughout"])
+def test_an_altered_value_always_differs(name):
+    altered = runpy.run_path(str(paths.built_in("battery") / "_kit/oracle_kit/altered.py"))[name]
     chance = random.Random(1)
     leaves = [
         0,

@@ -2,9 +2,13 @@
 
 import cmath
 import os
+from collections.abc import Callable
 
 SCALARS = (bool, int, float, complex, str, bytes, type(None))
 PLAIN = (*SCALARS, list, tuple, dict, set, frozenset)
+ALPHABETS = ("0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+
+MakeWrong = Callable[[object], object]
 
 
 def below(limit: int) -> int:
@@ -44,3 +48,23 @@ def altered(value: object) -> object:
     if kind in (set, frozenset):
         return value | {below(2**40)}
     return os.urandom(4).hex()
+
+
+def altered_throughout(value: object) -> object:
+    """Return a value that differs from this one in each of its parts.
+
+    A project's own `==` may rightly ignore one part, as a version ignores its build number.
+    """
+    kind = type(value)
+    if kind is bytes:
+        return altered_throughout(value.decode("latin-1")).encode("latin-1")
+    if kind is str:
+        step = 1 + below(9)
+        shifted = "".join(alphabet[step:] + alphabet[:step] for alphabet in ALPHABETS)
+        if (text := value.translate(str.maketrans("".join(ALPHABETS), shifted))) != value:
+            return text
+    if kind in (list, tuple) and value:
+        return kind(map(altered_throughout, value))
+    if kind is dict and value:
+        return {key: altered_throughout(item) for key, item in value.items()}
+    return altered(value)
