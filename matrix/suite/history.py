@@ -16,7 +16,7 @@ from matrix.suite.change import CannotRun, Unusable, check_usable
 from matrix.suite.maker import Maker, is_unfinished
 from matrix.suite.repository import Commit
 from matrix.types.task import REVIEW_FILE
-from matrix.util import fs, paths
+from matrix.util import cache_claims, fs, paths
 from matrix.util.concurrency import lock, task_group, usable_cores
 from matrix.util.errors import BadInput
 from matrix.util.text import plural
@@ -50,6 +50,7 @@ class Suite:
         self.gave_up = False
         self._battery, self._maker, self._limit = battery, maker, limit
         self._running = self._failures_in_a_row = 0
+        self._drafts = cache_claims.Drafts()
         options = (__version__, str(battery.resolve()), name, maker.test_command, maker.image)
         key = hashlib.sha256(ascii((*options, maker.sandbox.cache_key)).encode()).hexdigest()[:16]
         self._journal = paths.cache() / "suites" / f"{key}.jsonl"
@@ -67,9 +68,12 @@ class Suite:
         async with lock(str(self.file.resolve()), "matrix new suite"):
             journal = fs.read_json_lines(self._journal, msgspec.json.Decoder(Outcome))
             earlier, pending = {outcome.commit: outcome for outcome in journal}, iter(commits)
-            async with task_group() as group:
-                for _ in range(usable_cores()):
-                    group.create_task(self._work(pending, earlier))
+            try:
+                async with task_group() as group:
+                    for _ in range(usable_cores()):
+                        group.create_task(self._work(pending, earlier))
+            finally:  # not sooner, since the next commit may have the same dependencies
+                self._drafts.remove_unclaimed()
         self.outcomes = {c.id: self.outcomes[c.id] for c in commits if c.id in self.outcomes}
 
     def _known_outcome(self, commit: Commit, earlier: Outcome | None) -> Outcome | None:
@@ -115,7 +119,8 @@ class Suite:
     async def _try(self, commit: Commit) -> Outcome:
         """Make one task, and record the outcome unless another try could change it."""
         try:
-            made = await self._maker.make(commit, self.folder(commit.id))
+            with self._drafts.draft(given_up_by=Unusable):
+                made = await self._maker.make(commit, self.folder(commit.id))
         except Unusable as error:
             reason, _, details = str(error).partition("\n")
             outcome = Outcome(commit.id, commit.subject, "left out", reason, details)

@@ -98,6 +98,14 @@ def test_a_prompt_names_the_old_tests_that_the_fix_makes_fail(user, repo, new):
     assert text.endswith("the change makes them fail:\n- tests: name\n")
 
 
+def test_a_commit_that_is_left_out_leaves_nothing_in_the_cache(user, repo, new):
+    fix(repo, "total")
+    repo.commit({"other": "1", "tests/cases/always": "true"})
+    cache = user.folder / "cache"
+    assert "no test that fails before it" in new(env={"MATRIX_CACHE": str(cache)}).stdout
+    assert len(list((cache / "git").iterdir())) == 1
+
+
 def interrupt(start, started, number):
     """Send a signal to a run once its test has started. Return its exit status and its log."""
     # A shell starts its background jobs with SIGINT ignored.

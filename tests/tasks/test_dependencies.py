@@ -1,10 +1,12 @@
 """`dependencies/`, whose result tasks share."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
 from matrix import BadInput
+from matrix.util.cache_claims import Drafts
 
 INSTALL = 'date +%N > "$DEPENDENCIES/stamp"; cp lock "$DEPENDENCIES"; echo same > "$DEPENDENCIES/a"'
 
@@ -49,3 +51,32 @@ def test_a_failure_or_a_credential_leaves_no_result(bench, monkeypatch):
         with pytest.raises(BadInput, match=message):
             asyncio.run(task.set_up(bench.stage(task).sandbox))
         assert not list((bench.user.folder / "cache/dependencies").glob("*/stamp"))
+
+
+def test_only_what_was_made_for_nothing_but_drafts_that_were_given_up_is_removed(bench):
+    def set_up(lock):
+        bench.write({"setup.sh": 'cp "$DEPENDENCIES/lock" ~'})
+        task = task_with(bench, lock)
+        asyncio.run(task.set_up(bench.stage(task).sandbox))
+
+    set_up("older")
+    drafts = Drafts()
+    with drafts.draft(LookupError):
+        set_up("kept before")
+    with suppress(LookupError), drafts.draft(LookupError):
+        for lock in ("older", "kept before", "kept after", "of a run", "of another suite", "alone"):
+            set_up(lock)
+        raise LookupError
+    with drafts.draft(LookupError):
+        set_up("kept after")
+    set_up("of a run")
+    with suppress(LookupError), Drafts().draft(LookupError):
+        set_up("of another suite")
+    drafts.remove_unclaimed()
+
+    cache = bench.user.folder / "cache"
+    wanted = {"older", "kept before", "kept after", "of a run", "of another suite"}
+    for pattern in ("dependencies/*/lock", "setup/*/home/lock"):
+        assert {path.read_text() for path in cache.glob(pattern)} == wanted
+    assert "alone" not in {path.read_text() for path in cache.glob("dependencies/files/*")}
+    assert not list(cache.glob("*/*.unclaimed"))

@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from matrix import JailSpec, Limits, Sandbox, Stage
-from matrix.util import fs, paths
+from matrix.util import cache_claims, fs, paths
 
 from . import mounts, task_files
 from .setup_script import run_script
@@ -24,6 +24,7 @@ from .setup_script import run_script
 log = logging.getLogger(__name__)
 
 FOLDER = "dependencies"
+STORE = "files"  # beside the results, which link to it
 MOUNT, VARIABLE = "/dependencies", "DEPENDENCIES"
 
 
@@ -43,6 +44,7 @@ class Dependencies:
         key = f"{hashlib.sha256(inputs).hexdigest()[:16]}-{sandbox.cache_key}"
         result = paths.cache() / FOLDER / key
         finished = result.with_name(f"{key}.finished")
+        cache_claims.claim(result, lambda: _clean_up_after(finished))
         if not (finished.exists() and result.exists()):
             from filelock import AsyncFileLock  # slow to import, and most runs never need it
 
@@ -72,7 +74,7 @@ class Dependencies:
             fs.remove_tree(result)
             raise
         if sandbox.confines:  # otherwise a write to one result would reach the others
-            await asyncio.to_thread(_link_equal_files, result, result.with_name("files"))
+            await asyncio.to_thread(_link_equal_files, result, result.with_name(STORE))
 
 
 def find(task_folder: Path) -> Dependencies | None:
@@ -94,3 +96,12 @@ def _link_equal_files(result: Path, store: Path) -> None:
             elif not stored.samefile(result / name):
                 with fs.atomic_write(result / name) as link:
                     os.link(stored, link)
+
+
+def _clean_up_after(finished: Path) -> None:
+    """Remove the mark of a result that is gone, and the contents that no other result links to."""
+    finished.unlink(missing_ok=True)
+    for stored in finished.with_name(STORE).glob("*"):
+        with suppress(FileNotFoundError):
+            if stored.stat().st_nlink == 1:
+                stored.unlink()

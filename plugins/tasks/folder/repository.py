@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from matrix import BadInput
-from matrix.util import fs, paths, programs
+from matrix.util import cache_claims, fs, paths, programs
 from matrix.util.text import printable
 
 from . import task_files
@@ -39,6 +39,7 @@ async def make_once(key: str, authored: Path, start: Path) -> Path:
     `setup.sh` added to those.
     """
     repository = paths.cache() / "git" / key
+    cache_claims.claim(repository)
     if not repository.exists():
         if os.path.lexists(start / ".git"):
             raise BadInput(f"{authored} has a .git of its own; remove it, or `git: true`")

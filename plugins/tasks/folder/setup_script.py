@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from matrix import BadInput, Finished, Folder, Jail, JailSpec, Limits, Sandbox, Stage
-from matrix.util import fs, live_files, paths
+from matrix.util import cache_claims, fs, live_files, paths
 from matrix.util.text import printable
 
 from . import mounts, task_files
@@ -89,6 +89,7 @@ async def run_setup_once(
     since they decide what the script sees. Raises BadInput if the script fails.
     """
     result = paths.cache() / "setup" / f"{key}-{sandbox.cache_key}"
+    cache_claims.claim(result)
     if not result.exists():
         log.info("%s: running setup.sh, once", folder.name)
         result.parent.mkdir(parents=True, exist_ok=True)
