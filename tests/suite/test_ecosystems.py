@@ -172,12 +172,29 @@ def test_a_tool_that_pytests_settings_name_is_installed(repo, monkeypatch):
     assert installed == b"pytest-cov\npytest>=7\n"
 
 
-def test_only_the_options_that_load_tests_stay_in_addopts(repo, monkeypatch):
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("setup.cfg", "[tool:pytest]\naddopts = {}"),
+        (".pytest.ini", "[pytest]\naddopts = {}"),
+        ("pytest.toml", '[pytest]\naddopts = "{}"'),
+    ],
+)
+def test_only_the_options_that_load_tests_stay_in_addopts(repo, monkeypatch, file, text):
     options = "--cov=a --cov-report term -x --import-mode=importlib -m 'not slow' -p a.plugin"
-    files = {"setup.cfg": f"[tool:pytest]\naddopts = {options}"}
+    files = {file: text.format(options)}
     assert python_environment(repo, monkeypatch, 2024, files).env["PYTEST_ADDOPTS"] == (
         "-o addopts= --import-mode=importlib -m 'not slow' -p a.plugin"
     )
+
+
+@pytest.mark.parametrize(("action", "is_relaxed"), [("error", True), ("ignore", False)])
+def test_an_old_project_keeps_its_filters_unless_they_make_errors(
+    repo, monkeypatch, action, is_relaxed
+):
+    files = {"pytest.ini": f"[pytest]\nfilterwarnings = {action}"}
+    options = python_environment(repo, monkeypatch, 2020, files).env["PYTEST_ADDOPTS"]
+    assert ("-W" in options) == is_relaxed
 
 
 def package(version="1.0.0", script="jest", **packages):

@@ -12,6 +12,7 @@ from matrix.suite.ecosystems.recipe import Environment, Runner
 TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
 MANIFESTS: tuple[str, ...] = ("pyproject.toml", "setup.py")
 
+PYTEST_TOML, PYTEST_INI = ("pytest.toml", ".pytest.toml"), ("pytest.ini", ".pytest.ini")
 FOUND_BY_PYTEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 IMPORT = re.compile(r"^\s*(?:import|from) (\w+)|importorskip\(.(\w+)", re.MULTILINE)
 # The options in `addopts` that decide which tests there are and how they load.
@@ -109,9 +110,7 @@ def environment(change: Change) -> Environment:
         with_packages = f"--editable '.[test,tests,testing]' {shlex.quote(PYTEST)}"
         arguments = "--no-deps --editable ." if manifests.is_complete else with_packages
         setup += INSTALL_PROJECT.format(arguments=arguments)
-    env = {"PATH": "$HOME/venv/bin:$PATH"}
-    if options := _pytest_options(change, is_old=is_old):
-        env["PYTEST_ADDOPTS"] = options
+    env = {"PATH": "$HOME/venv/bin:$PATH", "PYTEST_ADDOPTS": _pytest_options(change, is_old=is_old)}
     encoded = {name: text.encode() for name, text in (files | {"setup.sh": install}).items()}
     return Environment(encoded, setup, env=env)
 
@@ -128,7 +127,7 @@ def runner(change: Change) -> Runner | None:
     if "pytest-benchmark" in map(package_of, _requirements(change).wanted):
         arguments = ["--benchmark-disable", *arguments]  # each benchmark then runs once
     oracle = f'TEST_TIMEOUT=120 exec sh "$ORACLE_KIT/pytest" {shlex.join(arguments)}'
-    return Runner(oracle, command, ("pytest.ini",))
+    return Runner(oracle, command, (*PYTEST_TOML, *PYTEST_INI))
 
 
 def _requirements(change: Change) -> Requirements:
@@ -144,7 +143,8 @@ def _requirements(change: Change) -> Requirements:
 def _pytest_settings(change: Change) -> dict[str, Any]:
     in_toml = read_toml(change.after, "pyproject.toml").get("tool", {}).get("pytest", {})
     sections = [
-        read_section(change.after, "pytest.ini", "pytest"),
+        *(read_toml(change.after, name).get("pytest", {}) for name in PYTEST_TOML),
+        *(read_section(change.after, name, "pytest") for name in PYTEST_INI),
         in_toml.get("ini_options", in_toml),
         read_section(change.after, "tox.ini", "pytest"),
         read_section(change.after, "setup.cfg", "tool:pytest"),
@@ -157,11 +157,14 @@ def _pytest_options(change: Change, *, is_old: bool) -> str:
 
     Those often ask for coverage and linters, which are not installed.
     """
-    written = _pytest_settings(change).get("addopts", "")
+    settings = _pytest_settings(change)
+    written = settings.get("addopts", "")
     text = written if isinstance(written, str) else shlex.join(written)
-    options = ["-o addopts=", *NEEDED_OPTION.findall(text)] if text else []
+    options = ["-o addopts=", *NEEDED_OPTION.findall(text)]
     # A project that makes warnings errors could not know those of a later Python.
-    return " ".join(options + ["-W default::DeprecationWarning"] * is_old)
+    if is_old and "error" in str(settings.get("filterwarnings")):
+        options.append("-W default::DeprecationWarning")
+    return " ".join(options)
 
 
 def _is_package(change: Change) -> bool:
