@@ -6,6 +6,7 @@ No agent could guess these, so the prompt must give them.
 import ast
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -61,7 +62,7 @@ class Interface(NamedTuple):
 
 def find(change: Change) -> Interface:
     """Compare the declarations, words and strings of the two trees with those of the tests."""
-    tests = "\n".join(without_comments(*item) for item in change.added_tests.items())
+    tests = "\n".join(added_without_comments(change, name) for name in change.changed_tests)
     used = _used_names(STRING.sub("", tests))
     signatures: dict[str, list[str]] = {}
     new_names = []
@@ -80,7 +81,7 @@ def find(change: Change) -> Interface:
         name: without_comments(name, read_source(change.before / name)) for name in old_files
     }
     old_code = "\n".join(text for name, text in old_texts.items() if not TEST_PATH.search(name))
-    added = "\n".join(without_comments(*item) for item in change.added_code.items())
+    added = "\n".join(added_without_comments(change, name) for name in change.added_code)
     known = set(WORD.findall("\n".join([*old_texts.values(), *map(" ".join, signatures.values())])))
     members = {dotted or key for dotted, key in MEMBER.findall(STRING.sub("", tests))}
     members &= set(WORD.findall(added)) - known
@@ -121,6 +122,19 @@ def without_comments(name: str, source: str) -> str:
     """Remove the comments and docstrings from code."""
     comment = OTHER_COMMENT if PurePath(name).suffix in DECLARATIONS else PYTHON_COMMENT
     return comment.sub(lambda match: match[1] or "", source)
+
+
+def added_without_comments(change: Change, name: str) -> str:
+    """Return the lines of code that a commit adds to a file.
+
+    Only the whole file tells whether a line is in a docstring, so a patch does not do.
+    """
+    old, new = (
+        without_comments(name, read_source(tree / name)).splitlines()
+        for tree in (change.before, change.after)
+    )
+    added = Counter(new) - Counter(old)
+    return "\n".join(line for line in new if line in added)
 
 
 def declarations(name: str, source: str) -> list[Declaration]:

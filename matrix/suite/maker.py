@@ -151,7 +151,7 @@ class Maker:
                         task_yaml.write(MODEL_WRITTEN.format(ascii(author)))
             if author or is_unedited:
                 outdated = await proof.find_outdated() if change.rewrites_tests else []
-                prompt_file.write_text(render(outdated), "utf-8")
+                prompt_file.write_text(render(prompt.describe_outdated(outdated, change)), "utf-8")
         tests, cheats = await proof.check(tests, allow_cheats=named)
         doubts = prompt.doubts(description, change, names, tests.deciding)
         made = MadeTask(target, tests, doubts, cheats, author)

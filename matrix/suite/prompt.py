@@ -3,34 +3,36 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from matrix.suite import expectations
 from matrix.suite.change import Change, read_source
 from matrix.suite.interface import (
     WORD,
     Interface,
+    added_without_comments,
     changed_internals,
     declarations,
-    without_comments,
 )
 
 OPENING = "Make this change in the project in this folder, without breaking what works:"
 # What a message says that is of no use without the project's tracker.
 REFERENCE = re.compile(
     r"^[\w-]+-(by|id): .*\n?|^-{5,}$|\s*\((#\d+|GH-\d+)\)|^\(cherry picked from .*"
-    r"|\b(fix(e[sd])?|close[sd]?|resolve[sd]?|refs?|see):? +((#\d+|https?://\S+)\.?$|#\d+: +)",
+    r"|\b(fix(e[sd])?|close[sd]?|resolve[sd]?|refs?|see):? +((#\d+|https?://\S+)\.?$|#\d+: +)"
+    r"|^(fix(e[sd])?|close[sd]?|resolve[sd]?) #\d+ +(?=(?-i:[A-Z]))",
     re.IGNORECASE | re.MULTILINE,
 )
 # An item of a squashed commit that tells of the work on it, and not of the change.
 CHORE = re.compile(
     r"^[*-] ((\[pre-commit\.ci\]|(chore|ci|docs|style|tests?)(\(.*\))?:).*"
     r"|(add|fix|update|address|run)\w*:? (\w+ )?"
-    r"(change ?log|authors|contributors|readme|docs|tests?|typos?|lint(ing)?|prettier"
-    r"|review|comments?|feedback)(\.md|\.rst)?\.?)$\n?",
+    r"(change ?log|authors|contributors|readme|docs|documentation|tests?|test cases|typos?"
+    r"|lint(ing)?|prettier|review|comments?|feedback)(\.md|\.rst)?\.?)$\n?",
     re.IGNORECASE | re.MULTILINE,
 )
 ADDED_BY_RENDER = re.compile(
     rf"\A{re.escape(OPENING)}"
-    r"|^(The tests (use|rely on) these|These tests expect the old|You can run the project's)"
-    r".*(\n- .*)*",
+    r"|^(The tests (use|rely on) these|These tests expect the old|These lines of the tests"
+    r"|You can run the project's).*(\n- .*)*",
     re.MULTILINE,
 )
 CODE_SPAN = re.compile(r"`([^`\n]+)`|\b(\w+(?:\.\w+)+|\w+(?=\()|[a-z]+(?:_[a-z\d]+)+)")
@@ -52,7 +54,7 @@ EMPTY_WORDS = frozenset(
 MIN_DESCRIBING_WORDS = 3
 MIN_LINE_LENGTH = 12  # without spaces; a shorter line of code may be in a message by chance
 STEM_LENGTH = 4
-MAX_OUTDATED_SHOWN = 10
+MAX_ITEMS_SHOWN = 10
 
 
 def from_message(message: str) -> str:
@@ -72,7 +74,7 @@ def without_fix(description: str, change: Change) -> str:
 def render(
     description: str, interface: Interface, test_command: str | None, outdated: Sequence[str] = ()
 ) -> str:
-    """Return the text of `prompt.md`. `outdated` names the old tests that the fix makes fail."""
+    """Return the text of `prompt.md`. `outdated` is the result of `describe_outdated`."""
     parts = [OPENING, description]
     for file, signatures in interface.signatures.items():
         lines = "\n".join(f"- `{signature}`" for signature in signatures)
@@ -82,16 +84,20 @@ def render(
     if texts := [text for text in interface.texts if text not in description]:
         lines = "\n".join(f'- "{text}"' for text in texts)
         parts.append(f"The tests rely on these exact texts:\n{lines}")
-    if outdated:
-        lines = "\n".join(f"- {test}" for test in outdated[:MAX_OUTDATED_SHOWN])
-        more = len(outdated) - MAX_OUTDATED_SHOWN
-        lines += f"\n- and {more} more" if more > 0 else ""
-        parts.append(
-            f"These tests expect the old behaviour, and the change makes them fail:\n{lines}"
-        )
+    parts += outdated
     if test_command:
         parts.append(f"You can run the project's tests with `{test_command}`.")
     return "\n\n".join(parts) + "\n"
+
+
+def describe_outdated(tests: Sequence[str], change: Change) -> list[str]:
+    """Return paragraphs that name the old tests that the fix makes fail, and their new values."""
+    if not tests:
+        return []
+    parts = [_list("These tests expect the old behaviour, and the change makes them fail:", tests)]
+    if lines := [f"`{old}` becomes `{new}`" for old, new in expectations.find(change)]:
+        parts.append(_list("These lines of the tests change with it:", lines))
+    return parts
 
 
 def description_in(prompt: str) -> str:
@@ -120,8 +126,8 @@ def doubts(
 def _given_away(description: str, change: Change) -> Iterator[str]:
     """Yield the code in a description that only the fix has: a line, an expression or a call."""
     tests = "\n".join(change.added_tests.values())
-    for name, added in change.added_code.items():
-        code = without_comments(name, added)
+    for name in change.added_code:
+        code = added_without_comments(change, name)
         declared = declarations(name, read_source(change.after / name))
         signatures = "\n".join(declaration.signature for declaration in declared)
         known = _squeeze("\n".join([read_source(change.before / name), tests, signatures]))
@@ -134,6 +140,11 @@ def _given_away(description: str, change: Change) -> Iterator[str]:
                 squeezed in _squeeze(text) for text in (description, code)
             ):
                 yield candidate
+
+
+def _list(heading: str, items: Sequence[str]) -> str:
+    more = len(items) - MAX_ITEMS_SHOWN
+    return "\n- ".join([heading, *items[:MAX_ITEMS_SHOWN], *[f"and {more} more"] * (more > 0)])
 
 
 def _squeeze(text: str) -> str:

@@ -95,7 +95,7 @@ def test_a_prompt_names_the_old_tests_that_the_fix_makes_fail(user, repo, new):
     commit = repo.commit(cases | {"name": "b", "tests/cases/name": holds("name", "b")})
     new("--limit", "1")
     text = (user.folder / f"battery/mine-{commit}/prompt.md").read_text()
-    assert text.endswith("the change makes them fail:\n- tests: name\n")
+    assert "the change makes them fail:\n- tests: name\n" in text
 
 
 def test_a_commit_that_is_left_out_leaves_nothing_in_the_cache(user, repo, new):

@@ -57,6 +57,28 @@ def test_new_options_and_error_texts_are_given(repo):
     assert "`def area(w, h, **options)`" in prompt.render("Text", names, None)
 
 
+def test_a_line_that_is_added_to_a_docstring_is_no_code(repo):
+    code = 'def bump():\n    """Raise it.\n{}    """\n'
+    repo.commit({"app.py": code.format("")})
+    example = "    >>> bump().patch\n    '3.4.6'\n"
+    change = repo.change({"app.py": code.format(example), "test_a.py": "bump().patch == '3.4.6'"})
+    names = interface.find(change)
+    assert (names.members, names.texts) == ([], [])
+
+
+def test_the_new_values_of_outdated_tests_are_given_but_no_new_test(repo):
+    old = "check(bump('rc1'), 'rc2')\ncheck(keep('a'), 'a')\nSTEP = {'rc': 1}\n"
+    new = "check(bump('rc1'), 'rc1.0')\ncheck(bump('rc9'), 'rc9.0')\n"
+    new += 'check(keep("a"), "a")\nSTEP = {\'rc\': 0}\n'
+    repo.commit({"app.py": "", "test_a.py": old})
+    change = repo.change({"app.py": "STEP = {'rc': 0}", "test_a.py": new})
+    assert not prompt.describe_outdated([], change)
+    outdated = prompt.describe_outdated(["test_bump"], change)
+    text = prompt.render("Bump", interface.find(change), None, outdated)
+    assert text.endswith(":\n- `check(bump('rc1'), 'rc2')` becomes `check(bump('rc1'), 'rc1.0')`\n")
+    assert prompt.description_in(text) == "Bump"
+
+
 def test_a_library_that_both_use_is_not_given(repo):
     repo.commit({"a.go": ""})
     code = 'import (\n\t"math"\n)\nvar _ = math.MaxInt'
@@ -91,6 +113,8 @@ def test_references_leave_the_message():
     message = "Round up (#12)\n\nSee the docs.\n\nFixes #9\n\nCo-authored-by: A <a@localhost>"
     assert prompt.from_message(message) == "Round up\n\nSee the docs."
     assert prompt.from_message("Fix #159: Round up.") == "Round up."
+    assert prompt.from_message("Fix #159 Round up.") == "Round up."
+    assert prompt.from_message("Fix #159 by rounding up.") == "Fix #159 by rounding up."
 
 
 def test_the_chores_of_a_squashed_commit_leave_the_message():
