@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from matrix.report.transcript import Transcript, TranscriptStep
+from matrix.report.transcript import FLAWS, Transcript, TranscriptStep
 from matrix.types.chat import Request
 from matrix.types.episode import ToolUse
 from matrix.types.settings import Settings
@@ -45,7 +45,8 @@ def _heading(transcript: Transcript, where: str) -> Iterator[StyledLine]:
         "not finished: running, or interrupted" if attempt.status == "running" else attempt.status
     )
     if transcript.cause:
-        request = f" at request {transcript.cause_request}" if transcript.cause_request else ""
+        number = transcript.cause_request if transcript.is_located else None
+        request = f" at request {number}" if number else ""
         status += f": {transcript.cause}{request}: {transcript.explanation}"
     yield status, STATUS_STYLES.get(attempt.status, "bold yellow")
     if facts := ", ".join(_facts(transcript)):
@@ -96,7 +97,7 @@ class BodyFormatter:
         for step in transcript.steps:
             yield from self._step(step)
             if step.went_wrong:
-                yield f"  >>> It went wrong here: {transcript.explanation}.", "bold red"
+                yield f"  >>> {transcript.marker}: {transcript.explanation}.", "bold red"
         if transcript.attempt.grade or transcript.diff:
             yield "\nDiff", "bold"
             for line, _ in self._block(transcript.diff or transcript.no_diff, 200, indent=""):
@@ -129,7 +130,7 @@ class BodyFormatter:
         yield from ((f"  ! {note}", "yellow") for note in step.notes)
 
     def _call(self, call: ToolUse) -> Iterator[StyledLine]:
-        remarks = [f"malformed: {call.flaw}"] if call.flaw else []
+        remarks = [FLAWS[call.flaw]] if call.flaw else []
         if call.channel == "text":
             remarks.append("written as text" + ", never run" * (not call.delivered))
         yield f"  calls {call.name}" + "".join(f" ({remark})" for remark in remarks), "cyan"

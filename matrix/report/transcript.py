@@ -18,6 +18,11 @@ from matrix.types.record import DIFF, ORACLE_LOG, TRACEBACK, Attempt, Exchange
 from matrix.util.text import read_log
 
 CUT_OFF_NOTES = {"length": "cut off at its length", "looped": "cut off: it loops"}
+FLAWS = {
+    "bad_json": "malformed: its JSON is broken",
+    "unknown_tool": "malformed: there is no such tool",
+    "against_schema": "malformed: its arguments do not fit the tool's schema",
+}
 
 
 class TranscriptStep(Struct, frozen=True):
@@ -47,6 +52,7 @@ class Transcript(Struct, frozen=True, kw_only=True):
     cause: str | None
     cause_request: int | None
     explanation: str | None  # the cause in words
+    is_located: bool  # if not, `cause_request` is only the last, and the mistake may be earlier
     wrong_call: ToolUse | None  # the call that shows the cause, if the oracle named one
     ending: Ending | None
     findings: list[str]  # the metrics' notes
@@ -58,6 +64,11 @@ class Transcript(Struct, frozen=True, kw_only=True):
     client_log: str
     traceback: str  # of an error in matrix or a plugin while the attempt ran
     review: Reviewed | None  # model-judged
+
+    @property
+    def marker(self) -> str:
+        """Return the words that go before the explanation, at the request of the cause."""
+        return "It went wrong here" if self.is_located else "It ended here"
 
 
 class LedgerAnnotations(NamedTuple):
@@ -88,6 +99,7 @@ def read_transcript(folder: Path) -> Transcript:
         cause=failure.name,
         cause_request=failure.request,
         explanation=attempt.reason or meaning,
+        is_located=failure.name != "wrong" or wrong_call is not None,
         wrong_call=wrong_call,
         ending=episode.ending,
         findings=metrics.notes(episode),

@@ -80,6 +80,14 @@ def test_show_tells_where_it_went_wrong_and_keeps_text_text(user):
     assert "no attempt 2" in user("show", f"{row['cell']}.2", expect=2).stderr
 
 
+def test_show_blames_no_request_for_work_that_the_oracle_only_rejected(user):
+    misfit = {"tool_calls": [{"name": "read", "arguments": {"colour": "red"}}]}
+    user(*SIM, *scripted(user, misfit, shell("touch other.txt"), "Done."), tiny.task(user))
+    shown = user("show", "touch").stdout
+    assert "failed: wrong: the work" in shown and ">>> It ended here" in shown
+    assert "calls read (malformed: its arguments do not fit the tool's schema)" in shown
+
+
 def test_show_has_the_metrics_notes_and_a_traceback_on_request(user):
     outcome = Outcome("failed", reply="Fixed in /bench/runs_r1/t. All tests pass.")
     sweep = fill(plan(user.folder / "results", "s", [arm("a", ["t"])]), lambda *_: outcome)

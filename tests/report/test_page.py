@@ -243,7 +243,7 @@ def test_a_long_transcript_has_jumps(tab, page):
         tab.click(button)
         assert is_in_sight(tab, target)
     tab.press("f")
-    assert is_in_sight(tab, ".wrong") and "It went wrong here" in focused(tab)
+    assert is_in_sight(tab, ".wrong") and "It ended here" in focused(tab)
 
 
 def test_a_conversation_marks_the_wrong_write_and_shows_the_records(tab, user):

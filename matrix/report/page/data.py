@@ -20,7 +20,7 @@ from matrix.evidence.sweep import Sweep
 from matrix.measure.cause import MEANINGS
 from matrix.report.links import as_text
 from matrix.report.render import Report
-from matrix.report.transcript import Transcript, TranscriptStep, read_transcript
+from matrix.report.transcript import FLAWS, Transcript, TranscriptStep, read_transcript
 from matrix.types.episode import ToolUse
 from matrix.util.errors import BadInput
 from matrix.util.text import listing, printable, shorten
@@ -63,6 +63,7 @@ class Section(Struct, omit_defaults=True):
 class Reading(Struct, omit_defaults=True):
     """A transcript as the page shows it. That leaves out the settings and the system prompt."""
 
+    marker: str
     explanation: str
     notes: list[str]
     sections: list[Section]
@@ -121,7 +122,7 @@ class Reader:
             sections.append(Section("diff", "Diff", [Part("diff", "", diff)]))
             sections.append(Section("log", "Oracle's log", [Part("log", "", log)]))
         notes = list(map(self._fit, _notes(transcript)))
-        return Reading(self._fit(transcript.explanation or ""), notes, sections)
+        return Reading(transcript.marker, self._fit(transcript.explanation or ""), notes, sections)
 
     def _request(self, step: TranscriptStep, wrong_call: ToolUse | None) -> Section:
         texts = {"user": step.heard, "reasoning": step.reasoning, "model": step.text}
@@ -138,7 +139,7 @@ class Reader:
     def _call(self, call: ToolUse, wrong: bool) -> Iterator[Part]:
         remarks = [
             f"calls {call.name}",
-            call.flaw and f"malformed: {call.flaw}",
+            call.flaw and FLAWS[call.flaw],
             call.channel == "text" and "written as text",
             not call.delivered and "never run",
         ]

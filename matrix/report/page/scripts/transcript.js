@@ -50,7 +50,7 @@ function makeSection(section, reading) {
   }
   const node = element("section", { class: section.kind, tabindex: -1 }, element("h3", {}, title), parts);
   if (section.wrong) {
-    const note = element("p", { class: "flag failed" }, `It went wrong here: ${sentence(reading.explanation)}`);
+    const note = element("p", { class: "flag failed" }, `${reading.marker}: ${sentence(reading.explanation)}`);
     const call = parts[section.parts.findIndex((part) => part.wrong)];
     (call ?? node).classList.add("wrong");
     if (call) call.prepend(note);
