@@ -5,7 +5,7 @@ An agent that is told only that such a test must fail could not guess what it ex
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from matrix.suite.change import Change, read_source
@@ -23,12 +23,19 @@ class ChangedLine(NamedTuple):
     new: str
 
 
-def find(change: Change) -> list[ChangedLine]:
+def find(change: Change, outdated_tests: Iterable[str]) -> list[ChangedLine]:
+    """List the changed lines in these tests' own files, or else in others, such as snapshots."""
+    suites = {test.partition(": ")[0] for test in outdated_tests}
+    own_files = [name for name in change.changed_tests if name in suites]
+    return _in_files(change, own_files) or _in_files(change, change.changed_tests)
+
+
+def _in_files(change: Change, names: list[str]) -> list[ChangedLine]:
     """List the changed lines whose values differ, but for any that the fix has too."""
     fix = "\n".join(change.added_code.values())
     found = (
         line
-        for name in change.changed_tests
+        for name in names
         for line in _changed_lines(
             *(_lines(name, read_source(tree / name)) for tree in (change.before, change.after))
         )

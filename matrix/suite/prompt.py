@@ -95,7 +95,7 @@ def describe_outdated(tests: Sequence[str], change: Change) -> list[str]:
     if not tests:
         return []
     parts = [_list("These tests expect the old behaviour, and the change makes them fail:", tests)]
-    if lines := [f"`{old}` becomes `{new}`" for old, new in expectations.find(change)]:
+    if lines := [f"`{old}` becomes `{new}`" for old, new in expectations.find(change, tests)]:
         parts.append(_list("These lines of the tests change with it:", lines))
     return parts
 

@@ -70,10 +70,11 @@ def test_the_new_values_of_outdated_tests_are_given_but_no_new_test(repo):
     old = "check(bump('rc1'), 'rc2')\ncheck(keep('a'), 'a')\nSTEP = {'rc': 1}\n"
     new = "check(bump('rc1'), 'rc1.0')\ncheck(bump('rc9'), 'rc9.0')\n"
     new += 'check(keep("a"), "a")\nSTEP = {\'rc\': 0}\n'
-    repo.commit({"app.py": "", "test_a.py": old})
-    change = repo.change({"app.py": "STEP = {'rc': 0}", "test_a.py": new})
+    repo.commit({"app.py": "", "test_a.py": old, "test_b.py": "other(1)"})
+    change = repo.change({"app.py": "STEP = {'rc': 0}", "test_a.py": new, "test_b.py": "other(2)"})
     assert not prompt.describe_outdated([], change)
-    outdated = prompt.describe_outdated(["test_bump"], change)
+    assert "`other(2)`" in prompt.describe_outdated(["reads_a_snapshot.py: test"], change)[1]
+    outdated = prompt.describe_outdated(["test_a.py: test_bump"], change)
     text = prompt.render("Bump", interface.find(change), None, outdated)
     assert text.endswith(":\n- `check(bump('rc1'), 'rc2')` becomes `check(bump('rc1'), 'rc1.0')`\n")
     assert prompt.description_in(text) == "Bump"
