@@ -67,6 +67,8 @@ class Repository:
         return [Commit(self, id, parents) for id, *parents in map(str.split, lines)]
 
     def _not_found(self, message: str) -> BadInput:
+        if not self.git("rev-list", "--all", "--max-count=1"):
+            return BadInput(f"--repo: {self.folder} has no commits yet")
         return BadInput(f"{message}; {SHALLOW_ADVICE}" if self.is_shallow else message)
 
 

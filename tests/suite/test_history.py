@@ -171,5 +171,7 @@ def test_what_makes_no_suite(user, repo, new):
     repo.git("clone", "-q", "--depth=1", f"file://{repo.folder}", "../shallow")
     for commits in ("HEAD", "HEAD~2.."):
         assert "--unshallow" in new("--repo", "shallow", commits=commits, expect=2).stderr
+    repo.git("init", "-q", "../empty")
+    assert "has no commits yet" in new("--repo", "empty", expect=2).stderr
     assert "already names" in user("new", "suite", "core", "--commits", "HEAD", expect=2).stderr
-    assert {path.name for path in user.folder.iterdir()} == {"repo", "shallow"}
+    assert {path.name for path in user.folder.iterdir()} == {"repo", "shallow", "empty"}
