@@ -118,6 +118,22 @@ def changed_internals(change: Change, deciding_tests: Iterable[str]) -> list[str
     return sorted(changed & called)
 
 
+def changed_data(change: Change) -> list[str]:
+    """List the fix's files that are not source code, and that a new line of a test names.
+
+    The agent would have to guess their content.
+    """
+    tests = "\n".join(added_without_comments(change, name) for name in change.changed_tests)
+    named = {PurePath(literal[1:-1]).name for literal in STRING.findall(tests)}
+    return [
+        name
+        for name in change.fix
+        if (path := PurePath(name)).name in named
+        and path.suffix not in ("", ".py", *DECLARATIONS)
+        and (change.after / name).exists()
+    ]
+
+
 def without_comments(name: str, source: str) -> str:
     """Remove the comments and docstrings from code."""
     comment = OTHER_COMMENT if PurePath(name).suffix in DECLARATIONS else PYTHON_COMMENT

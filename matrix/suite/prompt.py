@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
 from matrix.suite import expectations
 from matrix.suite.change import Change, read_source
@@ -9,6 +10,7 @@ from matrix.suite.interface import (
     WORD,
     Interface,
     added_without_comments,
+    changed_data,
     changed_internals,
     declarations,
 )
@@ -120,6 +122,9 @@ def doubts(
     for name in changed_internals(change, deciding_tests):
         if name not in description:
             reasons.append(f"does not say what the tests demand of the internal `{name}`")
+    for name in changed_data(change):
+        if PurePath(name).name not in description:
+            reasons.append(f"says nothing of the file `{name}`, which the tests use")
     return reasons
 
 

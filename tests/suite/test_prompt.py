@@ -110,6 +110,18 @@ def test_a_new_name_that_the_message_does_not_explain(repo):
     assert doubts == ["says nothing of `volume`"]
 
 
+def test_a_data_file_that_the_tests_read_and_only_the_fix_has(repo):
+    repo.commit(OLD)
+    test = 'for w, h in load("samples/sides.json"):\n    assert area(w, h) > 0, "app.py"'
+    data = {"samples/sides.json": "[]", "samples/unused.json": "[]"}
+    change = repo.change(FIX | data | {"tests/test_app.py": test})
+    message, names = "An area with a negative side must be positive", interface.find(change)
+    assert prompt.doubts(message, change, names, []) == [
+        "says nothing of the file `samples/sides.json`, which the tests use"
+    ]
+    assert not prompt.doubts(f"{message}. Add sides.json.", change, names, [])
+
+
 def test_references_leave_the_message():
     message = "Round up (#12)\n\nSee the docs.\n\nFixes #9\n\nCo-authored-by: A <a@localhost>"
     assert prompt.from_message(message) == "Round up\n\nSee the docs."
