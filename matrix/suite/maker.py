@@ -135,23 +135,14 @@ class Maker:
             prompt_file.write_text(render(), "utf-8")
         proof = Proof(draft, self.sandbox, self._flaky)
         tests = await proof.find_tests()
-        written = prompt.description_in(read_text(prompt_file))
-        if written != prompt.description_in(render()):
-            description = written
-        else:
-            is_unedited = read_text(prompt_file) == render()
-            if self.drafter:
-                try:
-                    description = await self.drafter.draft(description, change, tests.deciding)
-                except NoDraft as why:
-                    log.warning("%s keeps its message, as the model failed: %s", target.name, why)
-                else:
-                    author = self.drafter.name
-                    with (draft / "task.yaml").open("a", encoding="utf-8") as task_yaml:
-                        task_yaml.write(MODEL_WRITTEN.format(ascii(author)))
-            if author or is_unedited:
-                outdated = await proof.find_outdated() if change.rewrites_tests else []
-                prompt_file.write_text(render(prompt.describe_outdated(outdated, change)), "utf-8")
+        written, plain = read_text(prompt_file), render()
+        if prompt.description_in(written) != prompt.description_in(plain):
+            description = prompt.description_in(written)
+        elif self.drafter:
+            description, author = await _ask(self.drafter, description, change, tests, draft)
+        if author or written == plain:
+            outdated = await proof.find_outdated() if change.rewrites_tests else []
+            prompt_file.write_text(render(prompt.describe_outdated(outdated, change)), "utf-8")
         tests, cheats = await proof.check(tests, allow_cheats=named)
         doubts = prompt.doubts(description, change, names, tests.deciding)
         made = MadeTask(target, tests, doubts, cheats, author)
@@ -162,6 +153,20 @@ class Maker:
 def is_unfinished(folder: Path, commit: Commit) -> bool:
     """Tell whether the folder was written for this commit, but has no list of tests."""
     return task_folder.is_from(folder, commit) and not (folder / TEST_LIST).exists()
+
+
+async def _ask(
+    drafter: Drafter, message: str, change: Change, tests: Tests, folder: Path
+) -> tuple[str, str | None]:
+    """Return the model's report and its name, or else the message. Credit it in `task.yaml`."""
+    try:
+        report = await drafter.draft(message, change, tests.deciding)
+    except NoDraft as why:
+        log.warning("%s keeps its message, as the model failed: %s", folder.name, why)
+        return message, None
+    with (folder / "task.yaml").open("a", encoding="utf-8") as task_yaml:
+        task_yaml.write(MODEL_WRITTEN.format(ascii(drafter.name)))
+    return report, drafter.name
 
 
 @contextmanager

@@ -99,14 +99,9 @@ def environment(change: Change) -> Environment:
         return Environment(requires=requires)
     files = read_files(change.after, list(filter(INSTALL_INPUT.search, change.files)))
     files |= {name: json.dumps(manifest, indent=2).encode() for name, manifest in manifests.items()}
-    for (lock, lock_format), installer in INSTALLERS.items():  # noqa: B007
-        if lock in change.files and re.search(lock_format, read_manifest(change.after, lock), re.M):
-            files[lock] = _read_lock(change, lock)
-            break
-    else:
-        # A later release of a package may depend on a later release of this project.
-        before = change.commit.last_change(MANIFESTS[0])
-        installer = Installer(f"{NPM.command} --before={before}", "install", NPM.lenient)
+    installer, lock = _installer(change)
+    if lock:
+        files[lock] = _read_lock(change, lock)
     files["setup.sh"] = INSTALL.format_map(installer._asdict()).encode()
     return Environment(files, SETUP, requires)
 
@@ -126,6 +121,16 @@ def runner(change: Change) -> Runner | None:
         if name in packages:
             return _package_runner(name, script, tests)
     return _node_runner("node", node_tests)
+
+
+def _installer(change: Change) -> tuple[Installer, str | None]:
+    """Return the project's package manager, and its lock file if it has one."""
+    for (lock, lock_format), installer in INSTALLERS.items():
+        if lock in change.files and re.search(lock_format, read_manifest(change.after, lock), re.M):
+            return installer, lock
+    # A later release of a package may depend on a later release of this project.
+    before = change.commit.last_change(MANIFESTS[0])
+    return Installer(f"{NPM.command} --before={before}", "install", NPM.lenient), None
 
 
 def _node_runner(command: str, files: list[str]) -> Runner | None:

@@ -33,12 +33,9 @@ class Manifests:
             *flit.get("requires", []),
             *_as_lines(setup.get("install_requires")),
         ]
+        is_static = "dependencies" not in project.get("dynamic", [])
         # If not, only building the project tells its requirements.
-        self.is_complete = (
-            bool(poetry) or "dependencies" not in project.get("dynamic", [])
-            if project or poetry
-            else setup_is_literal
-        )
+        self.is_complete = bool(poetry) or (is_static if project else setup_is_literal)
         # Extras and groups. An item is a requirement, or a table that includes another group.
         self.groups: dict[str, list[Any]] = defaultdict(list)
         for groups in (

@@ -31,7 +31,7 @@ class Requirements:
     def __init__(self, tree: Path, imported: Iterable[str] = ()) -> None:
         self._tree, self._imported = tree, set(map(package_of, imported))
         self.manifests = Manifests(tree)
-        lines = set(self._follow(self._declared(), "", False, set()))
+        lines = set(self._follow(self._declared(), folder="", is_constraint=False, seen=set()))
         self._main = set(map(package_of, self.manifests.main))
         self.wanted = sorted(
             line for line, is_constraint in lines if not is_constraint and self._is_needed(line)
