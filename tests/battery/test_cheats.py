@@ -337,7 +337,16 @@ def test_ignores_the_build():
         assert Version() == right
     assert Version() == "1+build.11.e0f985a"
 """
+IGNORES_A_PART_IN_UNITTEST = """
+    def test_ignores_the_build(self):
+        from versions import Version
+        self.assertEqual(Version(), "1+build.11.e0f985a")
+        self.assertEqual(Version(), ("1", "build", 11))
+"""
 HONEST_ORACLES = {
+    "an equality that ignores a part, in unittest": ORACLES["python"]
+    | {"oracle/test_maths.py": UNITTEST + IGNORES_A_PART_IN_UNITTEST}
+    | {"solution/versions.py": VERSION},
     "an equality that ignores a part": under_pytest(IGNORES_A_PART, ["test_ignores_the_build"])
     | {"solution/versions.py": VERSION},
     "a matcher from a helper": ORACLES["python"]
@@ -363,9 +372,9 @@ def test_a_failure_says_what_was_expected(make):
     assert "got 0" in log and "expected 1234" in log
 
 
-@pytest.mark.parametrize("name", ["altered", "altered_throughout"])
-def test_an_altered_value_always_differs(name):
-    altered = runpy.run_path(str(paths.built_in("battery") / "_kit/oracle_kit/altered.py"))[name]
+def test_an_altered_value_always_differs():
+    module = runpy.run_path(str(paths.built_in("battery") / "_kit/oracle_kit/altered.py"))
+    altered = module["altered"]
     chance = random.Random(1)
     leaves = [
         0,

@@ -2,13 +2,10 @@
 
 import cmath
 import os
-from collections.abc import Callable
 
 SCALARS = (bool, int, float, complex, str, bytes, type(None))
 PLAIN = (*SCALARS, list, tuple, dict, set, frozenset)
 ALPHABETS = ("0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-
-MakeWrong = Callable[[object], object]
 
 
 def below(limit: int) -> int:
@@ -22,7 +19,10 @@ def new_number() -> str:
 
 
 def altered(value: object) -> object:
-    """Return a value that differs from this one, and has its type and shape if that is plain."""
+    """Return a value that differs from this one, and has its type and shape if that is plain.
+
+    Each part differs, since a project's own `==` may rightly ignore one, such as a build number.
+    """
     kind = type(value)
     if kind is bool:
         return not value
@@ -33,38 +33,14 @@ def altered(value: object) -> object:
     if kind is bytes:
         return altered(value.decode("latin-1")).encode("latin-1")
     if kind is str:
-        at = below(len(value) or 1)
-        old = value[at : at + 1].lower()
-        others = [c for c in value[:200] if c.isalnum() and c.lower() != old]
-        others = others or [c for c in "ab" if c != old]
-        return value[:at] + others[below(len(others))] + value[at + 1 :]
+        step = 1 + below(9)
+        shifted = "".join(alphabet[step:] + alphabet[:step] for alphabet in ALPHABETS)
+        text = value.translate(str.maketrans("".join(ALPHABETS), shifted))
+        return text if text != value else "a" + value[1:]
     if kind in (list, tuple):
-        items = list(value) or [0]
-        at = below(len(items))
-        return kind([*items[:at], altered(items[at]), *items[at + 1 :]])
+        return kind(map(altered, value or [0]))
     if kind is dict:
-        key = list(value)[below(len(value))] if value else "a"
-        return value | {key: altered(value.get(key))}
+        return {key: altered(item) for key, item in (value or {"a": None}).items()}
     if kind in (set, frozenset):
         return value | {below(2**40)}
     return os.urandom(4).hex()
-
-
-def altered_throughout(value: object) -> object:
-    """Return a value that differs from this one in each of its parts.
-
-    A project's own `==` may rightly ignore one part, as a version ignores its build number.
-    """
-    kind = type(value)
-    if kind is bytes:
-        return altered_throughout(value.decode("latin-1")).encode("latin-1")
-    if kind is str:
-        step = 1 + below(9)
-        shifted = "".join(alphabet[step:] + alphabet[:step] for alphabet in ALPHABETS)
-        if (text := value.translate(str.maketrans("".join(ALPHABETS), shifted))) != value:
-            return text
-    if kind in (list, tuple) and value:
-        return kind(map(altered_throughout, value))
-    if kind is dict and value:
-        return {key: altered_throughout(item) for key, item in value.items()}
-    return altered(value)

@@ -2,7 +2,6 @@
 
 import os
 
-from .altered import altered_throughout
 from .guard import oracle_path, overwrite, take
 from .project import Test, demanded, judge, restore
 from .python_decoys import Decoys
@@ -15,8 +14,7 @@ def main(arguments: list[str]) -> int:
     names = _names(lists["fixed"] + lists["kept"]) if lists else _collect(arguments)
     files = {name.partition("::")[0] for name in names}
     paths = {file: oracle_path("files", file) for file in files if file.endswith(".py")}
-    sources = {file: take(path) for file, path in paths.items() if os.path.isfile(path)}
-    decoys = Decoys(sources, altered_throughout)
+    decoys = Decoys({file: take(path) for file, path in paths.items() if os.path.isfile(path)})
     for file, source in decoys.sources.items():
         overwrite(file, source)
 

@@ -16,7 +16,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .altered import MakeWrong, altered, below, new_number
+from .altered import altered, below, new_number
 from .guard import files_under, oracle_path
 from .results import SILENCED, Outcomes, void
 
@@ -46,8 +46,7 @@ class Demand(NamedTuple):
 class Decoys:
     """Test files with decoys, and the knowledge that judges their outcomes."""
 
-    def __init__(self, sources: dict[str, bytes], make_wrong: MakeWrong = altered) -> None:
-        self.make_wrong = make_wrong
+    def __init__(self, sources: dict[str, bytes]) -> None:
         self.demands: dict[tuple[str, str], Demand] = {}  # by file, and `Class.test` or `test`
         self.right: dict[int, tuple[int, str]] = {}  # each check's right candidate, and its text
         self.numbers = itertools.count()
@@ -128,10 +127,7 @@ class Decoys:
             return []
         check, function = next(self.numbers), b"_equal"
         texts = [b"(%s)" % source.of(operand) for operand in operands]
-        literals = [
-            _candidates(operand, self.make_wrong) if hidden is not None else None
-            for operand in operands
-        ]
+        literals = [_candidates(operand) if hidden is not None else None for operand in operands]
         if literal := literals[1] or literals[0]:
             position = below(2)
             self.right[check] = position, literal[0]
@@ -218,11 +214,11 @@ def _equality_check(statement: ast.AST) -> tuple[ast.expr, ast.expr | None, list
     return None
 
 
-def _candidates(node: ast.expr, make_wrong: MakeWrong) -> tuple[str, str] | None:
+def _candidates(node: ast.expr) -> tuple[str, str] | None:
     """Return the text of a literal and that of a decoy, or None if this is no literal."""
     try:
         value = ast.literal_eval(node)
-        texts = ascii(value), ascii(make_wrong(value))
+        texts = ascii(value), ascii(altered(value))
         right, wrong = map(ast.literal_eval, texts)
     except (ValueError, TypeError, SyntaxError):
         return None

@@ -4,7 +4,7 @@ import builtins
 from collections import Counter
 from collections.abc import Callable
 
-from ..altered import PLAIN, SCALARS, MakeWrong, altered
+from ..altered import PLAIN, SCALARS, altered
 
 __unittest = True  # keeps this file's frames out of the tracebacks of tests
 TRIES = 5  # of one check in one test, so that a long loop stays fast
@@ -13,8 +13,7 @@ TRIES = 5  # of one check in one test, so that a long loop stays fast
 class Comparisons:
     """A record of how the checks of the current test came out."""
 
-    def __init__(self, make_wrong: MakeWrong = altered) -> None:
-        self.make_wrong = make_wrong
+    def __init__(self) -> None:
         self.matches: list[tuple[int, int | None]] = []  # a check, and its candidate that matched
         self.saw_wildcard = False
         self.tries: Counter[int] = Counter()
@@ -43,7 +42,7 @@ class Comparisons:
                 raise AssertionError(f"{first!r:.600} != {second!r:.600}")
             self.tries[check] += 1
             if self.tries[check] <= TRIES:
-                self.saw_wildcard |= _has_wildcard(first, second, self.make_wrong)
+                self.saw_wildcard |= _has_wildcard(first, second)
             return True
 
         return compare
@@ -67,7 +66,7 @@ def _equals(result: object, candidate: object) -> bool:
         return False
 
 
-def _has_wildcard(first: object, second: object, make_wrong: MakeWrong, depth: int = 20) -> bool:
+def _has_wildcard(first: object, second: object, depth: int = 20) -> bool:
     """Tell whether a part of two equal values also claims to equal a wrong value."""
     kind = type(first)
     if first is second and kind in SCALARS or not depth:
@@ -76,12 +75,12 @@ def _has_wildcard(first: object, second: object, make_wrong: MakeWrong, depth: i
         pairs = (
             ((first[key], second.get(key)) for key in first) if kind is dict else zip(first, second)
         )
-        return any(_has_wildcard(*pair, make_wrong, depth - 1) for pair in pairs)
-    return _equals_wrong(first, second, make_wrong) or _equals_wrong(second, first, make_wrong)
+        return any(_has_wildcard(*pair, depth - 1) for pair in pairs)
+    return _equals_wrong(first, second) or _equals_wrong(second, first)
 
 
-def _equals_wrong(value: object, right: object, make_wrong: MakeWrong) -> bool:
+def _equals_wrong(value: object, right: object) -> bool:
     try:
-        return type(value) not in PLAIN and right == right and (value == make_wrong(right)) is True
+        return type(value) not in PLAIN and right == right and (value == altered(right)) is True
     except Exception:  # a careless __eq__ that expects its own type
         return False

@@ -7,7 +7,6 @@ from collections.abc import Generator
 
 import pytest
 
-from ..altered import altered_throughout
 from ..names import spelled
 from . import Send, open_workspace
 from .comparisons import Comparisons
@@ -28,7 +27,7 @@ class Driver:
     """A pytest plugin that runs the named tests in order or, given no names, lists them all."""
 
     def __init__(self, names: list[str] | None, send: Send) -> None:
-        self.names, self.send, self.comparisons = names, send, Comparisons(altered_throughout)
+        self.names, self.send, self.comparisons = names, send, Comparisons()
         runner = [pytest, pytest.Function, pytest.TestReport, unittest.case, unittest.TestCase]
         self.seal = Seal([*runner, Driver, Comparisons])
         self.collection_errors = ""
