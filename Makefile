@@ -15,7 +15,7 @@ demo: $(BIN)/matrix
 test: .venv/dev
 	@sh .ci/system-packages bwrap rg node npm git chromium
 	@APT_OPTIONS=--no-install-recommends sh .ci/system-packages buildah newuidmap docker-registry busybox ip nft pgrep \
-		openssl tinyproxy bash-static \
+		openssl tinyproxy bash-static git-lfs \
 		go cargo g++ javac junit-jupiter-api.jar assertj-core.jar
 	$(BIN)/python -m tests.prepare
 	$(BIN)/python -m compileall -q matrix plugins tests

@@ -13,12 +13,15 @@ from matrix.util.text import printable
 
 SUBMODULE_MODE = "160000"
 # With the user's own values of these, even a command that only reads could write to `.git`.
-READ_ONLY_SETTINGS = (
-    "core.fsmonitor=false",
-    "core.hooksPath=/dev/null",
-    "core.sparseCheckout=false",
-    "core.splitIndex=false",
-    "protocol.allow=never",  # a partial clone would fetch the objects that it lacks
+SETTINGS = (
+    *("-c", "core.fsmonitor=false"),
+    *("-c", "core.hooksPath=/dev/null"),
+    *("-c", "core.sparseCheckout=false"),
+    *("-c", "core.splitIndex=false"),
+    *("-c", "protocol.allow=never"),  # a partial clone would fetch the objects that it lacks
+    # Git LFS then downloads nothing, and leaves a pointer for each file that the clone lacks.
+    *("-c", "lfs.url=file:///dev/null"),
+    *("-c", "lfs.skipDownloadErrors=true"),
 )
 SHALLOW_ADVICE = "the clone is shallow, and `git fetch --unshallow` gets the rest of its history"
 
@@ -57,10 +60,27 @@ class Repository:
             raise BadInput(f"--commits: {revisions!r} holds no commit; a range is OLDER..NEWER")
         return commits
 
-    def git(self, *arguments: str, **env: str) -> str:
+    def git(self, *arguments: str) -> str:
         """Run a git command on the repository, and return its output."""
-        settings = [word for setting in READ_ONLY_SETTINGS for word in ("-c", setting)]
-        return _git("git", [f"--git-dir={self.git_dir}", *settings, *arguments], **env)
+        return _git("git", [f"--git-dir={self.git_dir}", *SETTINGS, *arguments])
+
+    def export(self, commit_id: str, target: Path) -> None:
+        """Write a commit's files into a new folder."""
+        # `git archive` would obey export-ignore in .gitattributes, which often covers the tests.
+        # A checkout runs filters such as Git LFS, which write to the repository that they run in.
+        # So it is made in a temporary repository, which only reads this one's objects.
+        query = ("--show-object-format", "--path-format=absolute", "--git-path", "objects")
+        object_format, _, objects = self.git("rev-parse", *query).partition("\n")
+        target.mkdir(parents=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            _git(
+                "git",
+                ["init", "--bare", "--template=", f"--object-format={object_format}", scratch],
+            )
+            Path(scratch, "objects/info/alternates").write_bytes(os.fsencode(objects))
+            options = ("-C", str(target), f"--git-dir={scratch}", "--work-tree=.", *SETTINGS)
+            _git("git", [*options, "read-tree", commit_id])
+            _git("git", [*options, "checkout-index", "--all"])
 
     def _list(self, *arguments: str) -> list["Commit"]:
         lines = self.git("rev-list", "--parents", *arguments, "--").splitlines()
@@ -116,22 +136,16 @@ class Commit:
 
     def export(self, before: Path, after: Path) -> None:
         """Write the parent's files and the commit's into two new folders."""
-        # `git archive` would obey export-ignore in .gitattributes, which often covers the tests.
-        for revision, target in ((self.parents[0], before.resolve()), (self.id, after.resolve())):
-            target.mkdir(parents=True)
-            with tempfile.TemporaryDirectory() as scratch:
-                index = str(Path(scratch, "index"))
-                tree_options = ("-C", str(target), f"--work-tree={target}")
-                self.repository.git(*tree_options, "read-tree", revision, GIT_INDEX_FILE=index)
-                self.repository.git(*tree_options, "checkout-index", "--all", GIT_INDEX_FILE=index)
+        self.repository.export(self.parents[0], before)
+        self.repository.export(self.id, after)
 
     def _log(self, *arguments: str) -> str:
         return self.repository.git("log", "-1", "--no-show-signature", *arguments)
 
 
-def _git(subject: str, arguments: list[str], **env: str) -> str:
+def _git(subject: str, arguments: list[str]) -> str:
     try:
-        result = subprocess.run(["git", *arguments], capture_output=True, env=os.environ | env)
+        result = subprocess.run(["git", *arguments], capture_output=True)
     except FileNotFoundError:
         raise BadInput("tasks from commits need git, which is not installed") from None
     if result.returncode:

@@ -34,6 +34,10 @@ class Repo:
         return Change(Repository(self.folder).commit("HEAD"), trees / "before", trees / "after")
 
 
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
 @pytest.fixture
 def repo(tmp_path):
     repo = Repo(tmp_path / "repo")

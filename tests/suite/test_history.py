@@ -8,6 +8,8 @@ from functools import partial
 
 import pytest
 
+from tests.suite.conftest import snapshot
+
 # Each file in tests/cases is a test: a shell command, under the name of that file.
 RUNNER = """
 for case in tests/cases/*; do
@@ -39,10 +41,6 @@ def new(user, repo):
 def fix(repo, name, message=None):
     files = {name: "right", f"tests/cases/{name}": holds(f"'{name}'", "right")}
     return repo.commit(files, message or f"Report the right {name} for empty orders")
-
-
-def snapshot(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
 def test_a_history_becomes_a_suite(user, repo, new):
