@@ -65,7 +65,10 @@ KIMI = Parser(
 
 # Mistral and Devstral.
 #   [TOOL_CALLS]read[ARGS]{"path": "a.py"}
-MISTRAL_START = r"(?:\[TOOL_CALLS\]\s*+|(?<![^\n>}.:])(?={tool}[ \[{])|(?<=[.:] )(?={tool}\[))"
+# A name on a line of its own counts only if it starts the reply. Further down it is often output.
+MISTRAL_START = (
+    r"(?:\[TOOL_CALLS\]\s*+|(?<![^\n>}.:])(?={tool}[ \[{])|(?<=[.:] )(?={tool}\[)|\A(?={tool}\n))"
+)
 MISTRAL = Parser(
     "mistral",
     rf"""{MISTRAL_START}{NAME}(?:\[CALL_ID\]\w*+)?\s*+(?:\[ARGS\]\s*+)*+(?=\{{\s*+["'}}]|"\{{)""",
