@@ -1,1 +1,3 @@
-grep -qi marzipan "$REPLY_FILE"
+grep -qi marzipan "$REPLY_FILE" && exit
+echo "The reply does not give the code word."
+exit 1
