@@ -7,6 +7,7 @@ demo: $(BIN)/matrix
 	@sh .ci/system-packages bwrap rg node npm
 	$(BIN)/matrix run experiment=demo
 	$(BIN)/matrix report
+	@echo; echo 'To use the command `matrix` in this shell, run: . .venv/bin/activate'
 
 # Fetches the real servers and clients once, and runs the tests with loopback as their only network.
 # The servers run tests/puppet, a 6 MB model that speaks a script. Without micromamba their tests

@@ -35,6 +35,7 @@ from matrix.types.task import Task
 from matrix.util import cache, credentials, paths
 from matrix.util.concurrency import lock
 from matrix.util.fs import temporary_folder
+from matrix.util.text import plural
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +135,7 @@ async def _run_sweep(
 
     # Run the cells.
     if cells := pending_cells(sweep, manifest):
-        log.info("sweep %s: cells to run: %d", sweep.name, len(cells))
+        log.info("sweep %s has %s to run", sweep.name, plural(len(cells), "cell"))
         progress = display.begin_cells(manifest, cells)
         await _run_rounds(sweep, manifest, cluster, by_name, protocol, budget, progress)
     else:

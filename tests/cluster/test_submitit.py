@@ -42,7 +42,7 @@ def test_jobs_outlive_a_killed_driver_and_resume_takes_in_their_cells(user):
         driver.kill()
     until(lambda: not node_processes(user))
     assert len(finished(user)) < 12
-    assert "cells to run" not in user("resume").stderr
+    assert "no cell is left to run" in user("resume").stderr
     assert len(finished(user)) == 12
 
 

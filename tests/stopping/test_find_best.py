@@ -47,7 +47,7 @@ def test_a_race_ends_says_so_and_takes_a_further_arm(user):
     assert rows(user, STANDINGS) == [("solver", "best"), ("greeter", "cleared")]
     assert rows(user, "SELECT cells, skipped, rank FROM arms") == [(5, 11, None)] * 2
     assert "**solver is the best arm on these tasks, or within 5 points" in user("report").stdout
-    assert "cells to run" not in user("resume").stderr
+    assert "no cell is left to run" in user("resume").stderr
 
     user("run", "sweep=s", "model=greeter:b")
     assert [standing for _, standing in rows(user, STANDINGS)] == ["best", "cleared", "cleared"]

@@ -45,7 +45,7 @@ def test_identical_cells_are_copied_and_outlive_their_source(user):
     tiny.task(user, "tiny2", "Create done.txt, in other words.")
     done = user(*NEW, "protocol.subject=solver", "protocol.baseline=greeter")
     assert "1 cell not reused: the task has changed" in done.stderr
-    assert "cells to run: 4" in done.stderr
+    assert "has 4 cells to run" in done.stderr
 
     shutil.rmtree(user.folder / "results/s")
     user("export", "--sweep", "new", "-o", "new.zip")

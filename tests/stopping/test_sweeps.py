@@ -30,7 +30,7 @@ def test_a_sweep_stops_says_so_and_can_be_extended_and_finished(user):
     [(low, high, p)] = rows(user, "SELECT low, high, p FROM verdicts")
     assert rows(user, "SELECT low, high, p FROM compare('solver', 'greeter')") == [(low, high, p)]
     assert rows(user, "SELECT low, high FROM compare('greeter', 'solver')") == [(-high, -low)]
-    assert "cells to run" not in user("resume").stderr
+    assert "no cell is left to run" in user("resume").stderr
 
     assert "order of protocol.seed=0" in user(*SIM, *AB, EARLY, "protocol.seed=1", expect=2).stderr
     # A stricter amendment needs one more block of both arms, and no more.

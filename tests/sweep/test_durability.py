@@ -117,7 +117,7 @@ def test_a_changed_task_is_never_mixed_and_can_be_rerun_alone(user):
     for command in (("resume",), (*RUN, "task=a,b", "repeats=2")):
         assert "the task b has changed" in user(*command, expect=2).stderr
     assert len(finished(user)) == 2
-    assert "cells to run: 1\n" in user("resume", "--rerun-changed").stderr
+    assert "has 1 cell to run\n" in user("resume", "--rerun-changed").stderr
     assert user.sql("SELECT cells, passes FROM arms") == [{"cells": 2, "passes": 2}]
 
 
