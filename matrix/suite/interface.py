@@ -18,6 +18,9 @@ STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`\n]*`""")
 PYTHON_COMMENT = re.compile(rf"""\"\"\"(?s:.*?)\"\"\"|'''(?s:.*?)'''|({STRING.pattern})|#.*""")
 OTHER_COMMENT = re.compile(rf"({STRING.pattern})|//.*|/\*(?s:.*?)\*/|^\s*\* .*", re.MULTILINE)
 PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[-+#\d.]*[a-zA-Z]|\\.")
+STRING_OR_REGEX = re.compile(rf"{STRING.pattern}|(?<=[(,:] |.\()/(?:[^/\\\n]|\\.)+/")
+REGEX_SYNTAX = re.compile(r"\\[^\W_]|\[.*?\]|\{[\d,]+\}|\(\?\w*:?|[\\.*+?^$|()]")
+EXPECTS_AN_ERROR = re.compile(r"raises|warns|throw|reject|err", re.IGNORECASE)
 # A word that a test uses as an attribute, a key or a keyword argument.
 MEMBER = re.compile(r"\.([A-Za-z_]\w+)|\b([A-Za-z_]\w+)(?::(?!=)|=(?!=))")
 VARIABLE = re.compile(r"^\s*(?:const |let |var )?([\w$]+) :?= ", re.MULTILINE)
@@ -40,6 +43,7 @@ DECLARATIONS = {
     ".go": GO_DECLARATION,
 }
 MIN_TEXT_LENGTH = 8
+MIN_ERROR_TEXT_LENGTH = 4
 MAX_SIGNATURE_LENGTH = 600
 MAX_LISTED = 20  # of other names, and of texts
 
@@ -235,13 +239,24 @@ def _goes_on(head: str, rest: str) -> bool:
 def _shared_texts(code: str, tests: str) -> Iterator[str]:
     """Yield the wordings that are in a string of the code and in a string of the tests."""
     expected = {literal[1:-1] for literal in STRING.findall(tests)}
+    wordings = set(_expected_wordings(tests))
     for literal in {literal[1:-1] for literal in STRING.findall(code)}:
         parts = [part.strip() for part in PLACEHOLDER.split(literal)]
         is_whole = literal in expected and len(literal) > 2 and not literal.startswith(".")
         is_partial = " " in literal and any(
-            min(len(part), len(text)) >= MIN_TEXT_LENGTH and (part in text or text in part)
+            text in part or (len(part) >= MIN_TEXT_LENGTH and part in text)
             for part in parts
-            for text in expected
+            for text in wordings
         )
         if is_whole or is_partial:
             yield literal
+
+
+def _expected_wordings(tests: str) -> Iterator[str]:
+    """Yield the strings of tests and, since each may be a regular expression, their plain parts."""
+    for line in tests.splitlines():
+        # Elsewhere, a short string is in a message mostly by chance.
+        shortest = MIN_ERROR_TEXT_LENGTH if EXPECTS_AN_ERROR.search(line) else MIN_TEXT_LENGTH
+        for literal in STRING_OR_REGEX.findall(line):
+            texts = map(str.strip, [literal[1:-1], *REGEX_SYNTAX.split(literal[1:-1])])
+            yield from (text for text in texts if len(text) >= shortest)

@@ -164,3 +164,22 @@ def test_a_deciding_test_that_calls_a_changed_internal_function(repo, file, func
     assert doubts("TestInner") == [f"does not say what the tests demand of the internal `{name}`"]
     assert not doubts("TestRanges")
     assert not doubts("TestInner", f"Have {name} end all ranges with a space")
+
+
+@pytest.mark.parametrize(
+    ("check", "is_needed"),
+    [
+        ('with pytest.raises(ValueError, match=".* is negative. .*"):', True),
+        (r'self.assertRegex(message, r"^\w+ is negative\.")', True),
+        ('with pytest.raises(ValueError, match="zero"):', True),
+        ("expect(() => area(-1)).toThrow(/^side.+more than zero$/i);", True),
+        ("assert.throws(() => area(-1), /negative/);", True),
+        ("with pytest.raises(ValueError):", False),
+        ('assert area(1, name="zero") == (4 / 2, 6 / 3)', False),
+    ],
+)
+def test_a_message_that_a_test_matches_in_part_is_given(repo, check, is_needed):
+    message = "{} is negative. It must be more than zero."
+    repo.commit({"area.py": ""})
+    change = repo.change({"area.py": f"fail({message!r})\n", "tests/test_area.py": f"{check}\n"})
+    assert interface.find(change).texts == [message] * is_needed
