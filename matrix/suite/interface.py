@@ -255,7 +255,7 @@ def _shared_texts(code: str, tests: str) -> Iterator[str]:
 def _expected_wordings(tests: str) -> Iterator[str]:
     """Yield the strings of tests and, since each may be a regular expression, their plain parts."""
     for line in tests.splitlines():
-        # Elsewhere, a short string is in a message mostly by chance.
+        # Unless the line checks an error, a short string matches a message mostly by chance.
         shortest = MIN_ERROR_TEXT_LENGTH if EXPECTS_AN_ERROR.search(line) else MIN_TEXT_LENGTH
         for literal in STRING_OR_REGEX.findall(line):
             texts = map(str.strip, [literal[1:-1], *REGEX_SYNTAX.split(literal[1:-1])])

@@ -13,7 +13,7 @@ from matrix.util.text import printable
 
 SUBMODULE_MODE = "160000"
 # With the user's own values of these, even a command that only reads could write to `.git`.
-SETTINGS = (
+READ_ONLY = (
     *("-c", "core.fsmonitor=false"),
     *("-c", "core.hooksPath=/dev/null"),
     *("-c", "core.sparseCheckout=false"),
@@ -62,7 +62,7 @@ class Repository:
 
     def git(self, *arguments: str) -> str:
         """Run a git command on the repository, and return its output."""
-        return _git("git", [f"--git-dir={self.git_dir}", *SETTINGS, *arguments])
+        return _git("git", [f"--git-dir={self.git_dir}", *READ_ONLY, *arguments])
 
     def export(self, commit_id: str, target: Path) -> None:
         """Write a commit's files into a new folder."""
@@ -78,7 +78,7 @@ class Repository:
                 ["init", "--bare", "--template=", f"--object-format={object_format}", scratch],
             )
             Path(scratch, "objects/info/alternates").write_bytes(os.fsencode(objects))
-            options = ("-C", str(target), f"--git-dir={scratch}", "--work-tree=.", *SETTINGS)
+            options = ("-C", str(target), f"--git-dir={scratch}", "--work-tree=.", *READ_ONLY)
             _git("git", [*options, "read-tree", commit_id])
             _git("git", [*options, "checkout-index", "--all"])
 
