@@ -33,8 +33,8 @@ def main(arguments: list[str]) -> int:
 
 
 def _names(tests: list[Test]) -> list[str]:
-    """Return pytest's names for tests, in an order that lets them share their fixtures."""
-    return sorted(map("::".join, tests), key=lambda name: name.split("::")[:-1])
+    """Return pytest's names for tests. Their order stays, since a test may rely on it."""
+    return list(map("::".join, tests))
 
 
 def _collect(arguments: list[str]) -> list[str]:
