@@ -1,6 +1,8 @@
 """Divide a commit into its tests and its fix, and refuse one that cannot become a task."""
 
+import ast
 import re
+import warnings
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -103,3 +105,12 @@ def read_source(path: Path) -> str:
     """Read a file of a tree as text. A missing, binary or huge file is empty, and so is a link."""
     content = fs.read_plain_file(path, MAX_SOURCE_BYTES) or b""
     return "" if b"\0" in content else content.decode("utf-8-sig", errors="replace")
+
+
+def parse_python(source: str) -> ast.Module | None:
+    """Parse a project's code without printing warnings about it. Return None if that fails."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return None

@@ -60,6 +60,7 @@ def write(folder: Path, change: Change, runner: Runner, image: str | None) -> No
     }
     files = {name: text.encode(errors="surrogateescape") for name, text in texts.items() if text}
     files |= {f"dependencies/{name}": data for name, data in environment.dependencies.items()}
+    files |= {f"oracle/files/{name}": data for name, data in runner.more_tests.items()}
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

@@ -45,9 +45,8 @@ def new(user, revision="HEAD", *more, **options):
     return user("new", "task", "fix", "--from-commit", revision, "--repo", "repo", *more, **options)
 
 
-def test_a_commit_becomes_a_task(user, commit):
-    commit(BEFORE)
-    commit(AFTER, "Multiply {{ the }} sides\n\nSigned-off-by: tests <tests@localhost>")
+def draft_with_our_pytest(user):
+    """Write an unfinished task that takes pytest from these tests, and return its folder."""
     task = user.folder / "battery/fix"
     # With no index to install from, the folder is kept for its author to mend.
     assert (
@@ -60,7 +59,13 @@ def test_a_commit_becomes_a_task(user, commit):
     spec += f"mounts: [{packages}]\nenv:\n  PYTHONPATH: {packages}\n"
     spec += "  PYTEST_DISABLE_PLUGIN_AUTOLOAD: 1"
     (task / "task.yaml").write_text(spec)
+    return task
 
+
+def test_a_commit_becomes_a_task(user, commit):
+    commit(BEFORE)
+    commit(AFTER, "Multiply {{ the }} sides\n\nSigned-off-by: tests <tests@localhost>")
+    task = draft_with_our_pytest(user)
     assert "left out 1 of the tests" in new(user).stderr
     assert json.loads((task / "oracle/tests.json").read_text()) == {
         "fixed": {"tests/test_area.py": ["test_area[2]", "test_area[5]"]},
@@ -74,6 +79,68 @@ def test_a_commit_becomes_a_task(user, commit):
     ]
     assert "says too little" in (task / "REVIEW.md").read_text()
     assert "already exists" in new(user, expect=2).stderr
+
+
+SHAPES = """
+SIDES = 4
+def area(w, h):
+    '''
+    >>> area(2, 3)
+    5
+    '''
+    return w + h
+class Square:
+    if SIDES:
+        def outline(side):
+            '''
+            >>> Square.outline(three) == SIDES * 3, "a long text"
+            (True, 'a ... text')
+            '''
+            return side * 4
+"""
+WITH_DOCTESTS = {
+    "pytest.ini": "[pytest]\naddopts = --doctest-modules --doctest-glob='*.rst'\n"
+    "doctest_optionflags = ELLIPSIS",
+    "conftest.py": "import pytest\n@pytest.fixture(autouse=True)\n"
+    "def names(doctest_namespace):\n    doctest_namespace['three'] = 3\n",
+    "shapes/__init__.py": "",
+    "shapes/plane/__init__.py": SHAPES,
+    "docs/use.rst": ">>> import shapes.plane\n>>> shapes.plane.SIDES\n4\n",
+    "docs/unused.md": ">>> 1\n1\n",
+    "old.py": "print '>>>'\n",
+}
+
+
+@pytest.mark.parametrize("file", ["test_area.py", "tests.py"])
+def test_work_that_breaks_a_doctest_fails_even_if_it_removes_it(user, commit, file):
+    commit(WITH_DOCTESTS)
+    fixed = SHAPES.replace("w + h", "w * h").replace("    5", "    6")
+    test = "from shapes.plane import area\ndef test_area():\n    assert area(2, 5) == 10\n"
+    commit({"shapes/plane/__init__.py": fixed, file: test})
+    task = draft_with_our_pytest(user)
+    new(user)
+    lists = json.loads((task / "oracle/tests.json").read_text())
+    assert lists["fixed"] == {file: ["test_area"]}
+    assert sorted(lists["kept"]) == [
+        "docs/test_doctest_use.rst.txt",
+        "shapes/plane/test_doctest_shapes.plane.Square.outline.txt",
+    ]
+
+    broken = fixed.replace("side * 4", "side").replace(">>>", "")
+    (task / "solution/files/shapes/plane/__init__.py").write_text(broken)
+    check = user("check", "task=fix", expect=1)
+    assert "test_doctest_shapes.plane.Square.outline.txt" in check.stdout + check.stderr
+
+
+def test_tests_are_graded_in_the_order_in_which_pytest_runs_them(user, commit):
+    first = "import os\ndef test_first():\n    os.environ['READY'] = '1'\n"
+    second = "import os\ndef test_second():\n    assert os.environ['READY']\n"
+    commit({"pytest.ini": "[pytest]\ntestpaths = z a", "value.py": "n = 1"})
+    commit({"z/test_first.py": first, "a/test_second.py": second})
+    test = "import value\ndef test_value():\n    assert value.n == 2\n"
+    commit({"value.py": "n = 2", "a/test_value.py": test})
+    draft_with_our_pytest(user)
+    assert "1 must start to pass, 2 must go on passing" in new(user).stdout
 
 
 def test_another_runner_by_its_junit_report_though_a_cheat_works(user, commit):

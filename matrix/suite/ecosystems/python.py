@@ -5,6 +5,7 @@ import shlex
 from typing import Any
 
 from matrix.suite.change import Change, read_source
+from matrix.suite.ecosystems import python_doctests
 from matrix.suite.ecosystems.python_manifests import package_of, read_section, read_toml
 from matrix.suite.ecosystems.python_requirements import PYTEST, Requirements
 from matrix.suite.ecosystems.recipe import Environment, Runner
@@ -122,12 +123,15 @@ def runner(change: Change) -> Runner | None:
     changed = [name for name in change.changed_tests if name in files] or files
     arguments = [] if all(map(FOUND_BY_PYTEST.search, changed)) else files
     command = shlex.join(["pytest", *arguments[:3]])
+    doctests = python_doctests.hidden_files(change, _addopts(change))
+    if arguments:  # pytest then looks at no other file
+        arguments = [*arguments, *doctests]
     # The oracle keeps no bytecode, so rewriting the asserts would take most of each short run.
     arguments = ["--assert=plain", *arguments]
     if "pytest-benchmark" in map(package_of, _requirements(change).wanted):
         arguments = ["--benchmark-disable", *arguments]  # each benchmark then runs once
     oracle = f'TEST_TIMEOUT=120 exec sh "$ORACLE_KIT/pytest" {shlex.join(arguments)}'
-    return Runner(oracle, command, (*PYTEST_TOML, *PYTEST_INI))
+    return Runner(oracle, command, (*PYTEST_TOML, *PYTEST_INI), doctests)
 
 
 def _requirements(change: Change) -> Requirements:
@@ -152,17 +156,19 @@ def _pytest_settings(change: Change) -> dict[str, Any]:
     return next(filter(None, sections), {})
 
 
+def _addopts(change: Change) -> str:
+    written = _pytest_settings(change).get("addopts", "")
+    return written if isinstance(written, str) else shlex.join(written)
+
+
 def _pytest_options(change: Change, *, is_old: bool) -> str:
     """Return the options that the agent and the oracle get in place of the project's `addopts`.
 
     Those often ask for coverage and linters, which are not installed.
     """
-    settings = _pytest_settings(change)
-    written = settings.get("addopts", "")
-    text = written if isinstance(written, str) else shlex.join(written)
-    options = ["-o addopts=", *NEEDED_OPTION.findall(text)]
+    options = ["-o addopts=", *NEEDED_OPTION.findall(_addopts(change))]
     # A project that makes warnings errors could not know those of a later Python.
-    if is_old and "error" in str(settings.get("filterwarnings")):
+    if is_old and "error" in str(_pytest_settings(change).get("filterwarnings")):
         options.append("-W default::DeprecationWarning")
     return " ".join(options)
 

@@ -4,13 +4,13 @@ import ast
 import configparser
 import re
 import tomllib
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from matrix.suite.change import parse_python
 from matrix.suite.ecosystems.recipe import broken, read_manifest
 
 NAME_AND_EXTRAS = re.compile(r"([\w.-]*)\s*(?:\[(.*?)\])?")
@@ -105,10 +105,7 @@ def _read_setup(tree: Path) -> tuple[dict[str, Any], bool]:
     options["extras_require"] = read_section(tree, "setup.cfg", "options.extras_require")
     if from_files := [key for key in SETUP_KEYWORDS if str(options.get(key)).startswith("file:")]:
         options = {key: value for key, value in options.items() if key not in from_files}
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            script = ast.parse(read_manifest(tree, "setup.py"))
-    except (SyntaxError, ValueError, RecursionError):
+    if not (script := parse_python(read_manifest(tree, "setup.py"))):
         return options, False
     variables = {
         ast.unparse(node.targets[0]): node.value

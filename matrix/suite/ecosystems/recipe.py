@@ -16,6 +16,7 @@ class Runner(Struct, frozen=True):
     oracle: str  # the last line of `oracle/run.sh`, which starts a runner of the kit
     command: str | None = None  # what the prompt tells the agent to run the tests with
     settings: tuple[str, ...] = ()  # patterns of its settings files, which the oracle restores
+    more_tests: dict[str, bytes] = {}  # hidden files that the commit does not have, by path
 
 
 class Environment(Struct, frozen=True):
